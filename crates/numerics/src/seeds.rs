@@ -1,0 +1,52 @@
+//! Random streams keyed by names and content, never by a position in a list or by a thread.
+
+use rand::SeedableRng;
+use sha2::{Digest, Sha256};
+
+pub type Rng = rand_chacha::ChaCha8Rng;
+
+/// A SHA-256 hash of a seed and of everything added to it since.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Key([u8; 32]);
+
+impl Key {
+    pub fn new(seed: u64) -> Self {
+        Self([0; 32]).with_number(seed)
+    }
+
+    pub fn with(self, part: impl AsRef<[u8]>) -> Self {
+        Self(Sha256::new().chain_update(self.0).chain_update(part).finalize().into())
+    }
+
+    pub fn with_number(self, number: u64) -> Self {
+        self.with(number.to_le_bytes())
+    }
+
+    /// One of this key's independent streams.
+    pub fn stream(self, stream: u64) -> Rng {
+        let mut rng = Rng::from_seed(self.0);
+        rng.set_stream(stream);
+        rng
+    }
+
+    /// The key's first 64 bits.
+    pub fn number(self) -> u64 {
+        u64::from_be_bytes(self.0.as_chunks().0[0])
+    }
+
+    /// Sixteen hexadecimal digits, for use as an id.
+    pub fn id(self) -> String {
+        format!("{:016x}", self.number())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_key_is_the_sha_256_chain_of_its_parts() {
+        // From Python: sha256(sha256(bytes(32) + (1).to_bytes(8, "little")).digest() + b"data").
+        assert_eq!(Key::new(1).with("data").id(), "14af7fa166047e6b");
+    }
+}

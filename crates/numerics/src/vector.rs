@@ -1,0 +1,96 @@
+//! Sums over slices with eight lanes, so that every vector width gives the same bits.
+
+use crate::vectorised;
+
+pub const LANES: usize = 8;
+
+#[inline(always)]
+pub(crate) fn add_lanes(lanes: [f64; LANES]) -> f64 {
+    ((lanes[0] + lanes[4]) + (lanes[2] + lanes[6])) + ((lanes[1] + lanes[5]) + (lanes[3] + lanes[7]))
+}
+
+/// The sum of `term(a[i], b[i])`.
+#[inline(always)]
+pub fn sum_pairs(a: &[f64], b: &[f64], term: impl Fn(f64, f64) -> f64) -> f64 {
+    assert_eq!(a.len(), b.len());
+    let ((a_blocks, a_rest), (b_blocks, b_rest)) = (a.as_chunks::<LANES>(), b.as_chunks::<LANES>());
+    let rest: f64 = a_rest.iter().zip(b_rest).map(|(&a, &b)| term(a, b)).sum();
+    if a_blocks.is_empty() {
+        return rest;
+    }
+    let lanes = vectorised!({
+        let mut lanes = [0.0; LANES];
+        for (a, b) in a_blocks.iter().zip(b_blocks) {
+            for lane in 0..LANES {
+                lanes[lane] += term(a[lane], b[lane]);
+            }
+        }
+        lanes
+    });
+    add_lanes(lanes) + rest
+}
+
+/// The sum of `term(value)`.
+#[inline(always)]
+pub fn sum_by(values: &[f64], term: impl Fn(f64) -> f64) -> f64 {
+    sum_pairs(values, values, |value, _| term(value))
+}
+
+pub fn sum(values: &[f64]) -> f64 {
+    sum_by(values, |value| value)
+}
+
+#[inline]
+pub fn dot(a: &[f64], b: &[f64]) -> f64 {
+    sum_pairs(a, b, |a, b| a * b)
+}
+
+/// `target += factor * source`.
+pub fn add_scaled(target: &mut [f64], factor: f64, source: &[f64]) {
+    assert_eq!(target.len(), source.len());
+    vectorised!(for (target, source) in target.iter_mut().zip(source) {
+        *target += factor * source;
+    });
+}
+
+/// The sum of the logarithms of numbers between 1e-19 and 1e19, at one logarithm for sixteen.
+pub fn sum_ln(values: &[f64]) -> f64 {
+    let (blocks, rest) = values.as_chunks::<LANES>();
+    let lanes = vectorised!({
+        let mut lanes = [0.0; LANES];
+        for run in blocks.chunks(16) {
+            let mut products = [1.0; LANES];
+            for block in run {
+                for lane in 0..LANES {
+                    products[lane] *= block[lane];
+                }
+            }
+            for lane in 0..LANES {
+                lanes[lane] += crate::elementary::ln(products[lane]);
+            }
+        }
+        lanes
+    });
+    add_lanes(lanes) + rest.iter().product::<f64>().ln()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::seeds::Key;
+    use rand::RngExt;
+
+    #[test]
+    fn kernels_agree_with_plain_loops_at_every_length() {
+        let mut rng = Key::new(2).stream(0);
+        for length in 0..300 {
+            let mut draw = || (0..length).map(|_| rng.random_range(0.01..2.0)).collect::<Vec<f64>>();
+            let (a, b) = (draw(), draw());
+            assert!((dot(&a, &b) - a.iter().zip(&b).map(|(a, b)| a * b).sum::<f64>()).abs() < 1e-11);
+            assert!((sum_ln(&a) - a.iter().map(|a| a.ln()).sum::<f64>()).abs() < 1e-11);
+            let mut moved = a.clone();
+            add_scaled(&mut moved, 3.0, &b);
+            assert!((0..length).all(|i| moved[i] == a[i] + 3.0 * b[i]));
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! The keys of a fit.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use stickbreak_input::{BadInput, OneOrMany, Probability, parse};
+use stickbreak_samplers::{Estimand, Model};
+
+use super::{DATA_KEYS, DataSettings, Dataset};
+use crate::method::{METHOD_KEYS, check_keys};
+use crate::{DEFAULT_SEED, Method};
+
+const MOST_LEVELS: usize = 199;
+
+#[derive(Deserialize)]
+struct Own {
+    data: PathBuf,
+    quantile: Option<OneOrMany<Probability>>,
+    seed: Option<u64>,
+}
+
+#[derive(Clone, Serialize)]
+pub struct FitConfig {
+    pub data: PathBuf,
+    #[serde(flatten)]
+    pub settings: DataSettings,
+    pub quantile: OneOrMany<Probability>,
+    pub seed: u64,
+    #[serde(flatten)]
+    pub method: Method,
+}
+
+impl FitConfig {
+    pub fn read(table: &Value, models: &[Model]) -> Result<Self, BadInput> {
+        check_keys(table, &[&["data", "quantile", "seed"], &DATA_KEYS, &METHOD_KEYS])?;
+        let own: Own = parse(table)?;
+        let method = Method::read(table, models, 1000)?;
+        let levels = own.quantile.unwrap_or(OneOrMany::One(Probability(0.5))).as_slice().to_vec();
+        levels.iter().try_for_each(|&level| check_quantile(level))?;
+        let refuse = |message: String| Err(BadInput::new(message).under("quantile"));
+        if let Some((_, twice)) = levels.iter().enumerate().find(|(place, level)| levels[..*place].contains(level)) {
+            return refuse(format!("{} is listed twice", twice.0));
+        }
+        let quantile = match levels[..] {
+            [one] => OneOrMany::One(one),
+            _ if !(1..=MOST_LEVELS).contains(&levels.len()) => {
+                return refuse(format!("give from 1 to {MOST_LEVELS} levels"));
+            }
+            _ if method.model.estimand == Estimand::Mean => {
+                return refuse(format!("`{}` estimates the mean, not quantiles", method.model.name));
+            }
+            _ => OneOrMany::Many(levels),
+        };
+        Ok(Self {
+            data: own.data,
+            settings: DataSettings::read(table)?,
+            quantile,
+            seed: own.seed.unwrap_or(DEFAULT_SEED),
+            method,
+        })
+    }
+
+    pub fn quantiles(&self) -> Vec<f64> {
+        self.quantile.as_slice().iter().map(|level| level.0).collect()
+    }
+
+    /// Reads the data, whose path starts from `folder`.
+    pub fn load(&self, folder: &Path) -> Result<Dataset, BadInput> {
+        let is_plain = self.data == Path::new("-") || folder == Path::new(".");
+        let path = if is_plain { self.data.clone() } else { folder.join(&self.data) };
+        Dataset::new(self.settings.load(&path, &[])?, &self.settings, &[])
+    }
+}
+
+/// No data set within the limits has a row beyond a more extreme level.
+pub(crate) fn check_quantile(level: Probability) -> Result<(), BadInput> {
+    if (1e-6..=1.0 - 1e-6).contains(&level.0) {
+        return Ok(());
+    }
+    Err(BadInput::new(format!("{} is outside the limits of 0.000001 and 0.999999", level.0)).under("quantile"))
+}

@@ -1,0 +1,245 @@
+//! From a data file's columns to a regression: complete rows, the design, and censoring.
+
+use std::path::Path;
+
+use nalgebra::DMatrix;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use stickbreak_input::{BadInput, Finite, parse};
+use stickbreak_numerics::seeds::Key;
+use stickbreak_samplers::{Censored, Regression};
+use stickbreak_tables::data::{Data, Decimal};
+use stickbreak_tables::formula::{Encoding, Formula, Variable};
+use stickbreak_tables::{Column, Table};
+
+pub(crate) const DATA_KEYS: [&str; 8] =
+    ["formula", "event", "censored", "upper", "left_limit", "right_limit", "decimal", "sheet"];
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Side {
+    Right,
+    Left,
+}
+
+/// How to read a data file as a regression.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+pub struct DataSettings {
+    pub formula: String,
+    /// A column of 1 for observed and 0 for censored.
+    pub event: Option<String>,
+    /// The side on which `event` censors.
+    pub censored: Option<Side>,
+    /// A column of upper bounds. The response's column then holds the lower ones.
+    pub upper: Option<String>,
+    pub left_limit: Option<Finite>,
+    pub right_limit: Option<Finite>,
+    pub decimal: Option<Decimal>,
+    pub sheet: Option<String>,
+}
+
+pub struct Dataset {
+    /// The columns and rows used.
+    pub data: Data,
+    /// Each row's number among the file's data rows, from 1.
+    pub rows: Vec<usize>,
+    pub dropped: usize,
+    pub response: Variable,
+    pub encoding: Encoding,
+    pub regression: Regression,
+    pub warnings: Vec<String>,
+}
+
+impl DataSettings {
+    pub(crate) fn read(table: &Value) -> Result<Self, BadInput> {
+        let settings: Self = parse(table)?;
+        Formula::parse(&settings.formula)?;
+        let refuse = |key: &str, message: &str| Err(BadInput::new(message).under(key));
+        match &settings {
+            Self { event: Some(_), upper: Some(_), .. } => {
+                refuse("upper", "state censoring by `event` or by `upper`, not both")
+            }
+            Self { event: None, censored: Some(_), .. } => refuse("censored", "this needs an `event` column"),
+            Self { left_limit: Some(left), right_limit: Some(right), .. } if left >= right => {
+                refuse("left_limit", "this must be below `right_limit`")
+            }
+            _ => Ok(settings),
+        }
+    }
+
+    fn censoring_columns(&self) -> impl Iterator<Item = &str> {
+        self.event.iter().chain(&self.upper).map(String::as_str)
+    }
+
+    /// Reads the columns that these settings need, and `more`.
+    pub(crate) fn load(&self, path: &Path, more: &[&str]) -> Result<Data, BadInput> {
+        let mut request = Formula::parse(&self.formula)?.request()?;
+        request.columns.extend(self.censoring_columns().chain(more.iter().copied()).map(str::to_owned));
+        (request.decimal, request.sheet) = (self.decimal, self.sheet.clone());
+        Data::read(path, &request)
+    }
+}
+
+impl Dataset {
+    /// A dot in the formula leaves out the `reserved` columns.
+    pub fn new(mut data: Data, settings: &DataSettings, reserved: &[&str]) -> Result<Self, BadInput> {
+        let formula = Formula::parse(&settings.formula)?;
+        let reserved: Vec<&str> = settings.censoring_columns().chain(reserved.iter().copied()).collect();
+        let predictors = formula.predictors(&data, &reserved)?;
+        let mut required = predictors.columns();
+        required.extend(settings.event.as_deref());
+        let mut used = required.clone();
+        used.extend(formula.response.columns().into_iter().chain(settings.upper.as_deref()));
+        data.table.columns.retain(|(name, _)| used.contains(&name.as_str()));
+
+        // An interval needs only one of its bounds.
+        let mut needs: Vec<Vec<&str>> = required.into_iter().map(|name| vec![name]).collect();
+        needs.extend(
+            formula
+                .response
+                .columns()
+                .into_iter()
+                .map(|name| [name].into_iter().chain(settings.upper.as_deref()).collect()),
+        );
+        let (kept, gaps) = complete_rows(&data, &needs)?;
+        let dropped = data.table.rows() - kept.len();
+        let warning = format!("{dropped} of {} rows were dropped for missing values ({gaps})", data.table.rows());
+        if kept.is_empty() {
+            return Err(BadInput::new(if dropped == 0 {
+                "too few rows: the data have a header and no rows".into()
+            } else {
+                warning
+            }));
+        }
+        let data = if dropped > 0 { data.take(&kept) } else { data };
+        let encoding = predictors.encode(&data)?;
+        let rows = kept.iter().map(|row| row + 1).collect();
+        let dataset = Self::encoded(data, rows, settings, encoding)?;
+        Ok(Self { dropped, warnings: (dropped > 0).then_some(warning).into_iter().collect(), ..dataset })
+    }
+
+    /// From complete rows and a known encoding.
+    pub(crate) fn encoded(
+        data: Data,
+        rows: Vec<usize>,
+        settings: &DataSettings,
+        encoding: Encoding,
+    ) -> Result<Self, BadInput> {
+        let (names, response) = (encoding.names(), Formula::parse(&settings.formula)?.response);
+        let design = DMatrix::from_vec(rows.len(), names.len(), encoding.design(&data, rows.len())?);
+        let (values, censored) = responses(&data, &response, settings)?;
+        let regression = Regression::new(names, design, values, censored)?;
+        Ok(Self { data, rows, dropped: 0, response, encoding, regression, warnings: Vec::new() })
+    }
+
+    pub(crate) fn fingerprint(&self) -> u64 {
+        fingerprint(&self.data.table)
+    }
+}
+
+pub(crate) fn fingerprint(table: &Table) -> u64 {
+    let add = |key: Key, (name, column): &(String, Column)| {
+        let words: Vec<[u8; 8]> = match column {
+            Column::Numbers(numbers) => numbers.iter().map(|number| number.to_le_bytes()).collect(),
+            Column::Integers(integers) => integers.iter().map(|&integer| (integer as f64).to_le_bytes()).collect(),
+            Column::Texts(texts) => {
+                texts.codes.iter().map(|code| code.map_or(u64::MAX, u64::from).to_le_bytes()).collect()
+            }
+        };
+        let key = key.with(name).with(words.as_flattened());
+        if let Column::Texts(texts) = column { texts.levels.iter().fold(key, Key::with) } else { key }
+    };
+    table.columns.iter().fold(Key::new(0), add).number()
+}
+
+/// The rows that have at least one column of each group, and how many each group lacks.
+fn complete_rows(data: &Data, needs: &[Vec<&str>]) -> Result<(Vec<usize>, String), BadInput> {
+    let mut complete = vec![true; data.table.rows()];
+    let mut gaps = Vec::new();
+    for group in needs {
+        let tests = group.iter().map(|name| data.is_missing(name)).collect::<Result<Vec<_>, _>>()?;
+        let lacking: Vec<usize> =
+            (0..complete.len()).filter(|&row| tests.iter().all(|is_missing| is_missing(row))).collect();
+        lacking.iter().for_each(|&row| complete[row] = false);
+        gaps.extend((!lacking.is_empty()).then(|| format!("{}: {}", group[0], lacking.len())));
+    }
+    Ok(((0..complete.len()).filter(|&row| complete[row]).collect(), gaps.join(", ")))
+}
+
+/// The response on the formula's scale, with the bounds of the censored rows.
+fn responses(data: &Data, response: &Variable, settings: &DataSettings) -> Result<(Vec<f64>, Vec<Censored>), BadInput> {
+    if settings.censoring_columns().next().is_none() && settings.left_limit.is_none() && settings.right_limit.is_none()
+    {
+        return Ok((response.numbers(data)?, Vec::new()));
+    }
+    let [column] = response.columns()[..] else {
+        return Err(BadInput::new("a censored response must be made from one column").under("formula"));
+    };
+    let (lowers, uppers) = bounds(data, column, settings)?;
+    let mut known: Vec<f64> = lowers.iter().chain(&uppers).copied().filter(|bound| bound.is_finite()).collect();
+    known.sort_unstable_by(f64::total_cmp);
+    if response.at(&known).windows(2).any(|pair| pair[0] > pair[1]) {
+        return Err(BadInput::new(format!(
+            "a censored response must rise with its column, and {} does not",
+            response.label
+        ))
+        .under("formula"));
+    }
+    let transformed = |bounds: &[f64]| -> Vec<f64> {
+        bounds
+            .iter()
+            .zip(response.at(bounds))
+            .map(|(&bound, value)| if bound.is_finite() { value } else { bound })
+            .collect()
+    };
+    let (mut values, mut censored) = (Vec::new(), Vec::new());
+    for (row, (lower, upper)) in transformed(&lowers).into_iter().zip(transformed(&uppers)).enumerate() {
+        values.push(match (lower.is_finite(), upper.is_finite()) {
+            (true, true) => lower.midpoint(upper),
+            (true, false) if lower < upper => lower,
+            (false, true) if lower < upper => upper,
+            _ => {
+                return Err(data
+                    .fault(row, column, format_args!("{} is not a finite number", response.label))
+                    .help("correct or empty the cell"));
+            }
+        });
+        censored.extend((lower < upper).then_some(Censored { row, lower, upper }));
+    }
+    Ok((values, censored))
+}
+
+/// Each row's bounds, in the units of the response's column.
+fn bounds(data: &Data, column: &str, settings: &DataSettings) -> Result<(Vec<f64>, Vec<f64>), BadInput> {
+    let open = |name: &str, end: f64| -> Result<Vec<f64>, BadInput> {
+        Ok(data.numbers(name)?.iter().map(|&bound| if bound.is_nan() { end } else { bound }).collect())
+    };
+    let mut lowers = open(column, f64::NEG_INFINITY)?;
+    let mut uppers = open(settings.upper.as_deref().unwrap_or(column), f64::INFINITY)?;
+    if let Some(row) = (0..lowers.len()).find(|&row| lowers[row] > uppers[row]) {
+        return Err(data.fault(
+            row,
+            column,
+            format_args!("the lower bound {} is above the upper bound {}", lowers[row], uppers[row]),
+        ));
+    }
+    if let Some(name) = &settings.event {
+        let coding = "code it as 1 or true where the response was observed, and 0 or false where it is censored";
+        for (row, &event) in data.numbers(name).map_err(|error| error.help(coding))?.iter().enumerate() {
+            match (event, settings.censored) {
+                (1.0, _) => {}
+                (0.0, Some(Side::Left)) => lowers[row] = f64::NEG_INFINITY,
+                (0.0, _) => uppers[row] = f64::INFINITY,
+                _ => return Err(data.fault(row, name, format_args!("{event} is neither 0 nor 1")).help(coding)),
+            }
+        }
+    }
+    for (lower, upper) in lowers.iter_mut().zip(&mut uppers) {
+        match (settings.left_limit, settings.right_limit) {
+            (Some(limit), _) if *upper <= limit.0 => (*lower, *upper) = (f64::NEG_INFINITY, limit.0),
+            (_, Some(limit)) if *lower >= limit.0 => (*lower, *upper) = (limit.0, f64::INFINITY),
+            _ => {}
+        }
+    }
+    Ok((lowers, uppers))
+}

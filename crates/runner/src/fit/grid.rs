@@ -1,0 +1,102 @@
+//! An automatic grid over one or two covariates, with the others at typical values.
+
+use stickbreak_input::{BadInput, suggest};
+use stickbreak_numerics::statistics::order_statistic;
+use stickbreak_tables::data::Data;
+use stickbreak_tables::{Column, Table};
+
+use super::Dataset;
+
+pub(super) const MOST_ROWS: usize = 20_000_000;
+
+/// The values that one covariate takes on a grid.
+pub enum Axis {
+    /// The rows of the fitted data where each level first appears.
+    Levels(Vec<usize>),
+    Range(f64, f64),
+}
+
+impl Dataset {
+    pub fn axis(&self, name: &str) -> Result<Axis, BadInput> {
+        let covariates = self.encoding.columns();
+        if !covariates.contains(&name) {
+            return Err(BadInput::new(format!("the fit has no covariate `{name}`")).help(suggest(name, &covariates)));
+        }
+        if self.encoding.is_categorical(name) {
+            return Ok(Axis::Levels(self.level_counts(name)?.into_iter().map(|(row, _)| row).collect()));
+        }
+        let values = self.data.numbers(name)?;
+        Ok(Axis::Range(
+            values.iter().copied().fold(f64::MAX, f64::min),
+            values.iter().copied().fold(f64::MIN, f64::max),
+        ))
+    }
+
+    /// Each level's first row and its count.
+    fn level_counts(&self, name: &str) -> Result<Vec<(usize, usize)>, BadInput> {
+        let keys: Vec<u64> = match self.data.column(name)? {
+            Column::Texts(texts) => texts.codes.iter().map(|code| code.map_or(u64::MAX, u64::from)).collect(),
+            _ => self.data.numbers(name)?.iter().map(|number| number.to_bits()).collect(),
+        };
+        let mut counts = std::collections::BTreeMap::new();
+        keys.into_iter().enumerate().for_each(|(row, key)| counts.entry(key).or_insert((row, 0)).1 += 1);
+        Ok(counts.into_values().collect())
+    }
+
+    /// These rows with every covariate but one at its typical value.
+    pub fn with_others_typical(&self, rows: &Data, kept: &str) -> Result<Data, BadInput> {
+        let mut table = Table::default();
+        for name in self.encoding.columns() {
+            table = table.with(
+                name,
+                if name == kept { rows.column(name)?.clone() } else { self.typical(name, rows.table.rows())? },
+            );
+        }
+        Ok(Data::from_table("the grid", table))
+    }
+
+    /// The median, or the commonest level, `rows` times.
+    fn typical(&self, name: &str, rows: usize) -> Result<Column, BadInput> {
+        if self.encoding.is_categorical(name) {
+            let commonest =
+                self.level_counts(name)?.into_iter().rev().max_by_key(|&(_, count)| count).map_or(0, |(row, _)| row);
+            return Ok(self.data.column(name)?.take(&vec![commonest; rows]));
+        }
+        Ok(Column::Numbers(vec![order_statistic(self.data.numbers(name)?.into_owned(), 0.5); rows]))
+    }
+}
+
+pub(super) fn evenly(low: f64, high: f64, points: usize) -> impl Iterator<Item = f64> + Clone {
+    (0..points).map(move |point| low + (high - low) * point as f64 / (points - 1).max(1) as f64)
+}
+
+/// The first of `over` changes fastest. With none, the grid is one typical row.
+pub fn covariate_grid(dataset: &Dataset, over: &[&str], points: usize) -> Result<Data, BadInput> {
+    if over.len() > 2 || (over.len() == 2 && over[0] == over[1]) {
+        return Err(BadInput::new("a grid is over one covariate, or two different ones")
+            .help("for more, list the rows in a file and pass --at"));
+    }
+    if !(2..=2000).contains(&points) {
+        return Err(BadInput::new(format!("{points} grid points are not from 2 to 2000")));
+    }
+    let mut axes = Vec::new();
+    for name in over {
+        axes.push(match dataset.axis(name)? {
+            Axis::Levels(rows) => dataset.data.column(name)?.take(&rows),
+            Axis::Range(low, high) => Column::Numbers(evenly(low, high, points).collect()),
+        });
+    }
+    let rows: usize = axes.iter().map(Column::rows).product();
+    let mut table = Table::default();
+    for name in dataset.encoding.columns() {
+        let column = match over.iter().position(|own| *own == name) {
+            None => dataset.typical(name, rows)?,
+            Some(place) => {
+                let stride: usize = axes[..place].iter().map(Column::rows).product();
+                axes[place].take(&(0..rows).map(|row| row / stride % axes[place].rows()).collect::<Vec<_>>())
+            }
+        };
+        table = table.with(name, column);
+    }
+    Ok(Data::from_table("the grid", table))
+}

@@ -1,0 +1,104 @@
+//! A fit of the user's own data, and what is later asked of it.
+
+mod compare;
+mod config;
+mod cpo;
+mod dataset;
+mod grid;
+mod predict;
+mod stored;
+
+use std::path::Path;
+
+use stickbreak_numerics::seeds::Key;
+use stickbreak_samplers::Estimand;
+
+pub use compare::{Comparison, compare};
+pub use config::FitConfig;
+pub use dataset::{DataSettings, Dataset};
+pub use grid::{Axis, covariate_grid};
+pub use predict::{Prediction, Target};
+pub use stored::{FitRun, StoredFit, StoredLevel};
+
+pub(crate) use config::check_quantile;
+pub(crate) use cpo::{cross_validate, for_each_row};
+pub(crate) use dataset::{DATA_KEYS, fingerprint};
+
+use crate::estimation::estimate;
+use crate::sampling::Context;
+use crate::{Error, Fitted, Kind, Watcher, folder};
+
+/// A checked config with its data, ready to run.
+pub struct FitPlan {
+    pub config: FitConfig,
+    pub dataset: Dataset,
+    pub(crate) key: Key,
+}
+
+/// A finished fit, in memory.
+pub struct Fit<'a> {
+    pub plan: &'a FitPlan,
+    pub fitted: Fitted,
+    /// For each level of a Bayesian model.
+    pub cpo: Vec<cpo::Cpo>,
+    pub warnings: Vec<String>,
+}
+
+impl FitPlan {
+    pub fn new(config: FitConfig, dataset: Dataset) -> Result<Self, stickbreak_input::BadInput> {
+        config.method.check(dataset.regression.width(), config.quantiles().len())?;
+        Ok(Self { key: Key::new(config.seed).with("fit"), config, dataset })
+    }
+
+    /// The same for the same settings and data, wherever the file lies.
+    pub fn id(&self) -> String {
+        let FitConfig { method, quantile, settings, .. } = &self.config;
+        self.key
+            .with(serde_json::json!([method, quantile, settings]).to_string())
+            .with_number(self.dataset.fingerprint())
+            .id()
+    }
+
+    /// Refuses a folder that holds other results, unless told to overwrite them.
+    pub fn check_folder(&self, folder: &Path, overwrite: bool) -> Result<(), Error> {
+        folder::holds_others(folder, overwrite, |kind, run| kind == Kind::Fit && run["id"] == self.id())?;
+        Ok(())
+    }
+
+    pub fn run(&self, watcher: &dyn Watcher) -> Result<Fit<'_>, Error> {
+        let (method, data) = (&self.config.method, &self.dataset.regression);
+        let context = Context { parallel: true, watcher };
+        let fitted = estimate(data, method, &self.config.quantiles(), self.key, context)?;
+        let mut warnings = self.dataset.warnings.clone();
+        let mut cpo = Vec::new();
+        for level in &fitted.levels {
+            let mut own = level.warnings.clone();
+            if let Some(first) = level.unconverged().next() {
+                let others = level.unconverged().count() - 1;
+                let advice =
+                    if method.draws.is_some() { "leave out `draws`, or raise it" } else { "raise `max_draws`" };
+                own.insert(0, format!(
+                    "NOT CONVERGED: {} and {others} more lack R-hat < 1.01 with bulk and tail ESS >= 400. Do not quote this fit; {advice}",
+                    first.variable
+                ));
+            }
+            if let (Some(bayesian), Some(draws)) = (method.model.bayesian(), &level.draws) {
+                let found = cross_validate(data, bayesian, level.quantile, draws, context)?;
+                own.extend(found.warning());
+                cpo.push(found);
+            }
+            let named = fitted.levels.len() > 1 && method.model.estimand == Estimand::Quantile;
+            warnings.extend(
+                own.into_iter()
+                    .map(|text| if named { format!("at quantile {}: {text}", level.quantile) } else { text }),
+            );
+        }
+        Ok(Fit { plan: self, fitted, cpo, warnings })
+    }
+}
+
+impl Fit<'_> {
+    pub fn converged(&self) -> bool {
+        self.fitted.levels.iter().all(|level| level.unconverged().next().is_none())
+    }
+}

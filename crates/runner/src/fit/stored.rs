@@ -1,0 +1,254 @@
+//! A fit's folder: written once, and read by everything that comes later.
+
+use std::path::Path;
+
+use nalgebra::DMatrix;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use stickbreak_diagnostics::Summary;
+use stickbreak_input::BadInput;
+use stickbreak_samplers::{Draws, Model};
+use stickbreak_tables::data::Data;
+use stickbreak_tables::formula::Encoding;
+use stickbreak_tables::{Table, read_parquet, write_parquet};
+
+use super::{Dataset, Fit, FitConfig};
+use crate::{Error, Estimate, Kind, folder};
+
+/// A fit's `run.json`.
+#[derive(Deserialize, Serialize)]
+pub struct FitRun {
+    pub id: String,
+    /// With several quantile levels, `prior` is keyed by level.
+    pub config: Value,
+    pub rows_used: usize,
+    pub rows_dropped: usize,
+    pub rows_censored: usize,
+    pub converged: bool,
+    pub warnings: Vec<String>,
+    /// With several quantile levels, keyed by level.
+    pub lpml: Value,
+    pub sampling_cpu_seconds: f64,
+    pub draws_per_chain: usize,
+    pub cpo_draws: usize,
+    encoding: Encoding,
+    /// For each level, the matrix of its adjusted band by columns, if it has one.
+    bands: Vec<Option<Vec<Option<f64>>>>,
+}
+
+pub struct StoredLevel {
+    pub quantile: f64,
+    /// The stored names, the coefficients first.
+    pub variables: Vec<String>,
+    /// The coefficients to quote.
+    pub coefficients: Vec<f64>,
+    pub band: Option<DMatrix<f64>>,
+    pub draws: Option<Draws>,
+    pub prior: Value,
+    pub log_cpo: Vec<f64>,
+}
+
+pub struct StoredFit {
+    pub run: FitRun,
+    pub config: FitConfig,
+    pub dataset: Dataset,
+    pub summary: Table,
+    pub levels: Vec<StoredLevel>,
+}
+
+impl Fit<'_> {
+    /// `beta[x]` becomes `beta[x,0.9]` and `sigma` becomes `sigma[0.9]`, where there are several levels.
+    fn stored_name(&self, variable: &str, quantile: f64) -> String {
+        match variable.strip_suffix(']') {
+            _ if self.fitted.levels.len() == 1 => variable.to_owned(),
+            Some(open) => format!("{open},{quantile}]"),
+            None => format!("{variable}[{quantile}]"),
+        }
+    }
+
+    fn by_level(&self, mut values: Vec<Value>) -> Value {
+        if values.len() <= 1 {
+            return values.pop().unwrap_or_default();
+        }
+        Value::Object(self.fitted.levels.iter().map(|level| level.quantile.to_string()).zip(values).collect())
+    }
+
+    pub fn summary(&self) -> Table {
+        let rows: Vec<(f64, &Estimate)> = self
+            .fitted
+            .levels
+            .iter()
+            .flat_map(|level| level.estimates.iter().map(|estimate| (level.quantile, estimate)))
+            .collect();
+        let own = |value: fn(&Estimate) -> f64| rows.iter().map(move |(_, estimate)| value(estimate));
+        let of_draws = |value: fn(&Summary) -> Option<f64>| {
+            rows.iter().map(move |(_, estimate)| estimate.posterior.as_ref().and_then(value))
+        };
+        Table::default()
+            .with_texts(
+                "variable",
+                rows.iter().map(|(quantile, estimate)| self.stored_name(&estimate.variable, *quantile)),
+            )
+            .with_numbers("quantile", rows.iter().map(|(quantile, _)| *quantile))
+            .with_numbers("estimate", own(|estimate| estimate.quote.estimate))
+            .with_numbers("se", own(|estimate| estimate.quote.se))
+            .with_numbers("lower", own(|estimate| estimate.quote.lower))
+            .with_numbers("upper", own(|estimate| estimate.quote.upper))
+            .with_texts("interval", rows.iter().map(|(_, estimate)| estimate.interval))
+            .with_numbers(
+                "mean",
+                own(|estimate| estimate.posterior.as_ref().map_or(estimate.quote.estimate, |summary| summary.mean)),
+            )
+            .with_numbers("median", of_draws(|summary| Some(summary.median)))
+            .with_numbers(
+                "sd",
+                own(|estimate| estimate.posterior.as_ref().map_or(estimate.quote.se, |summary| summary.sd)),
+            )
+            .with_numbers("mcse_mean", of_draws(|summary| summary.mcse_mean))
+            .with_numbers("rhat", of_draws(|summary| summary.rhat))
+            .with_numbers("ess_bulk", of_draws(|summary| summary.ess_bulk))
+            .with_numbers("ess_tail", of_draws(|summary| summary.ess_tail))
+            .with_numbers("hpd_lower", of_draws(|summary| Some(summary.hpd.0)))
+            .with_numbers("hpd_upper", of_draws(|summary| Some(summary.hpd.1)))
+            .with_numbers("raw_lower", of_draws(|summary| Some(summary.central.0)))
+            .with_numbers("raw_upper", of_draws(|summary| Some(summary.central.1)))
+    }
+
+    fn draws_per_chain(&self) -> usize {
+        self.fitted.levels[0].draws.as_ref().map_or(0, |draws| draws.count() / self.plan.config.method.chains)
+    }
+
+    fn draws(&self) -> Table {
+        let length = self.draws_per_chain();
+        let every = 0..length * self.plan.config.method.chains;
+        let mut table = Table::default()
+            .with_counts(".chain", every.clone().map(|draw| draw / length + 1))
+            .with_counts(".iteration", every.clone().map(|draw| draw % length + 1))
+            .with_counts(".draw", every.map(|draw| draw + 1));
+        for level in &self.fitted.levels {
+            for (index, estimate) in level.estimates.iter().enumerate() {
+                let values = level.draws.iter().flat_map(|draws| draws.variable(index));
+                table = table.with_numbers(&self.stored_name(&estimate.variable, level.quantile), values);
+            }
+        }
+        table
+    }
+
+    fn cpo_table(&self) -> Table {
+        let rows = &self.plan.dataset.rows;
+        Table::default()
+            .with_counts("row", self.cpo.iter().flat_map(|_| rows.iter().copied()))
+            .with_numbers("quantile", self.fitted.levels.iter().flat_map(|level| rows.iter().map(|_| level.quantile)))
+            .with_numbers("log_cpo", self.cpo.iter().flat_map(|cpo| cpo.log_cpo.iter().copied()))
+            .with_numbers("pareto_k", self.cpo.iter().flat_map(|cpo| cpo.pareto_k.iter().copied()))
+    }
+
+    fn run(&self, id: String) -> FitRun {
+        let (dataset, levels) = (&self.plan.dataset, &self.fitted.levels);
+        let mut config = json!(self.plan.config);
+        if !self.cpo.is_empty() {
+            config["prior"] = self.by_level(levels.iter().map(|level| level.prior.clone()).collect());
+            config["warmup"] = levels[0].warmup.into();
+        }
+        config.as_object_mut().into_iter().for_each(|table| table.retain(|_, value| !value.is_null()));
+        FitRun {
+            id,
+            config,
+            rows_used: dataset.rows.len(),
+            rows_dropped: dataset.dropped,
+            rows_censored: dataset.regression.censored.len(),
+            converged: self.converged(),
+            warnings: self.warnings.clone(),
+            lpml: self.by_level(self.cpo.iter().map(|cpo| cpo.lpml().into()).collect()),
+            sampling_cpu_seconds: self.fitted.cost.sampling,
+            draws_per_chain: self.draws_per_chain(),
+            cpo_draws: self.cpo.first().map_or(0, |cpo| cpo.draws_used),
+            encoding: dataset.encoding.clone(),
+            bands: levels.iter().map(|level| Some(level.band.as_ref()?.iter().copied().map(Some).collect())).collect(),
+        }
+    }
+
+    pub fn store(&self, folder: &Path, overwrite: bool) -> Result<(), Error> {
+        let (dataset, id) = (&self.plan.dataset, self.plan.id());
+        self.plan.check_folder(folder, overwrite)?;
+        folder::create(folder)?;
+        // The claim comes first, so that a crash leaves a folder that the same fit may write again.
+        folder::clear(folder)?;
+        folder::write_run(folder, Kind::Fit, &json!({ "id": id }))?;
+        let write_data = || {
+            write_parquet(
+                &folder.join("data.parquet"),
+                &dataset.data.table.clone().with_counts(".row", dataset.rows.iter().copied()),
+            )
+        };
+        let write_results = || {
+            if !self.cpo.is_empty() {
+                write_parquet(&folder.join("draws.parquet"), &self.draws())?;
+                write_parquet(&folder.join("cpo.parquet"), &self.cpo_table())?;
+            }
+            write_parquet(&folder.join("summary.parquet"), &self.summary())
+        };
+        let (data, results) = rayon::join(write_data, write_results);
+        data.and(results)?;
+        Ok(folder::write_run(folder, Kind::Fit, &self.run(id))?)
+    }
+}
+
+impl StoredFit {
+    pub fn open(folder: &Path, models: &[Model]) -> Result<Self, Error> {
+        let run: FitRun = folder::read_run_as(folder, &[Kind::Fit])?;
+        let mut settings = run.config.clone();
+        let priors = settings.as_object_mut().and_then(|table| table.shift_remove("prior")).unwrap_or_default();
+        let config = FitConfig::read(&settings, models)?;
+        let read = |name: &str| read_parquet(&folder.join(name), None);
+
+        let mut table = read("data.parquet")?;
+        let rows = table.integers(".row")?.iter().map(|&row| row as usize).collect();
+        table.columns.pop();
+        let dataset =
+            Dataset::encoded(Data::from_table("the stored data", table), rows, &config.settings, run.encoding.clone())?;
+        let summary = read("summary.parquet")?;
+        let sampled = config
+            .method
+            .model
+            .bayesian()
+            .map(|_| Ok::<_, Error>((read("draws.parquet")?, read("cpo.parquet")?)))
+            .transpose()?;
+
+        let (quantiles, width, count) = (config.quantiles(), dataset.regression.width(), dataset.rows.len());
+        let per_level = summary.rows() / quantiles.len();
+        if per_level < width
+            || run.bands.len() != quantiles.len()
+            || sampled.as_ref().is_some_and(|(_, cpo)| cpo.rows() != count * quantiles.len())
+        {
+            return Err(BadInput::new(format!("the files in {} are not from one fit", folder.display()))
+                .help("fit again")
+                .into());
+        }
+        let mut levels = Vec::new();
+        for (index, &quantile) in quantiles.iter().enumerate() {
+            let variables = summary.texts("variable")?.levels[index * per_level..][..per_level].to_vec();
+            let band = |values: &Vec<Option<f64>>| {
+                DMatrix::from_iterator(width, width, values.iter().map(|value| value.unwrap_or(f64::NAN)))
+            };
+            let mut level = StoredLevel {
+                quantile,
+                coefficients: summary.numbers("estimate")?[index * per_level..][..width].to_vec(),
+                band: run.bands[index].as_ref().map(band),
+                draws: None,
+                prior: if quantiles.len() == 1 { priors.clone() } else { priors[quantile.to_string()].clone() },
+                log_cpo: Vec::new(),
+                variables,
+            };
+            if let Some((table, cpo)) = &sampled {
+                let columns = level.variables.iter().map(|name| table.numbers(name)).collect::<Result<Vec<_>, _>>()?;
+                let mut draws = Draws::new(per_level);
+                (0..table.rows()).for_each(|draw| draws.push(columns.iter().map(|column| column[draw])));
+                level.draws = Some(draws);
+                level.log_cpo = cpo.numbers("log_cpo")?[index * count..][..count].to_vec();
+            }
+            levels.push(level);
+        }
+        Ok(Self { run, config, dataset, summary, levels })
+    }
+}

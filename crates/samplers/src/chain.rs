@@ -1,0 +1,50 @@
+//! Turns any sampler into a chain, with no dynamic call inside the loop.
+
+use stickbreak_numerics::seeds::Rng;
+
+use crate::{Draw, Draws};
+
+pub trait Sampler: Sync {
+    type State: Send;
+
+    /// At the given draw, or else somewhere more dispersed than the posterior.
+    fn start(&self, from: Option<Draw>, rng: &mut Rng) -> Self::State;
+
+    /// Must leave the posterior invariant whenever `adapting` is false.
+    fn sweep(&self, state: &mut Self::State, adapting: bool, rng: &mut Rng);
+
+    fn record(&self, state: &Self::State, draws: &mut Draws);
+}
+
+pub trait Chain: Send {
+    fn warm_up(&mut self, sweeps: usize);
+
+    fn extend(&mut self, draws: &mut Draws, count: usize);
+}
+
+/// Aligned so that two threads never write to one cache line.
+#[repr(align(128))]
+struct Running<'a, S: Sampler> {
+    sampler: &'a S,
+    state: S::State,
+    rng: Rng,
+}
+
+pub fn boxed_chain<'a, S: Sampler>(sampler: &'a S, from: Option<Draw>, mut rng: Rng) -> Box<dyn Chain + 'a> {
+    Box::new(Running { sampler, state: sampler.start(from, &mut rng), rng })
+}
+
+impl<S: Sampler> Chain for Running<'_, S> {
+    fn warm_up(&mut self, sweeps: usize) {
+        for _ in 0..sweeps {
+            self.sampler.sweep(&mut self.state, true, &mut self.rng);
+        }
+    }
+
+    fn extend(&mut self, draws: &mut Draws, count: usize) {
+        for _ in 0..count {
+            self.sampler.sweep(&mut self.state, false, &mut self.rng);
+            self.sampler.record(&self.state, draws);
+        }
+    }
+}

@@ -1,0 +1,201 @@
+//! A checked regression data set, with the standard coordinates in which every method works.
+
+use nalgebra::{DMatrix, DVector};
+use rand::RngExt;
+use rand_distr::Open01;
+use stickbreak_input::BadInput;
+use stickbreak_numerics::linear::{column, take_rows};
+use stickbreak_numerics::seeds::Rng;
+use stickbreak_numerics::statistics::{mean, order_statistic};
+use stickbreak_numerics::vector::{add_scaled, dot};
+
+use crate::PredictiveLaw;
+
+/// A column is collinear when less than this share of its spread is its own. R's `lm` uses the same.
+const COLLINEAR: f64 = 1e-7;
+
+/// A response that is known only to lie between two bounds, one of which may be infinite.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Censored {
+    pub row: usize,
+    pub lower: f64,
+    pub upper: f64,
+}
+
+impl Censored {
+    pub fn right(row: usize, lower: f64) -> Self {
+        Self { row, lower, upper: f64::INFINITY }
+    }
+
+    pub fn is_interval(&self) -> bool {
+        self.lower.is_finite() && self.upper.is_finite()
+    }
+}
+
+pub struct Regression {
+    /// The coefficients' names, such as `Intercept` and `sexmale`.
+    pub names: Vec<String>,
+    pub design: DMatrix<f64>,
+    /// For a censored row, its finite bound or the middle of its interval.
+    pub response: Vec<f64>,
+    /// In the order of the rows.
+    pub censored: Vec<Censored>,
+    pub(crate) standard: Standard,
+}
+
+/// Coordinates that are free of the covariates' units and of the response's origin.
+pub(crate) struct Standard {
+    /// Spans the design's columns, with x'x = n I.
+    pub x: DMatrix<f64>,
+    /// The response less `offset`.
+    pub y: Vec<f64>,
+    /// The median response where there is an intercept, else zero.
+    pub offset: f64,
+    /// Takes standard coefficients to the user's, but for the offset. Upper triangular.
+    pub to_user: DMatrix<f64>,
+}
+
+impl Regression {
+    /// An intercept, if there is one, is the first column.
+    pub fn new(
+        names: Vec<String>,
+        design: DMatrix<f64>,
+        response: Vec<f64>,
+        censored: Vec<Censored>,
+    ) -> Result<Self, BadInput> {
+        let (rows, width) = design.shape();
+        if rows <= width {
+            return Err(BadInput::new(format!("too few rows: {rows} for {width} coefficients"))
+                .help(format!("at least {} complete rows are needed; add data, or drop terms", width + 1)));
+        }
+        check_size("the response", &response)?;
+        names.iter().enumerate().try_for_each(|(index, name)| check_size(name, column(&design, index)))?;
+        if response.iter().all(|&y| y == response[0]) {
+            return Err(BadInput::new(format!("the response is constant: every value is {}", response[0]))
+                .help("check that the formula names the right column"));
+        }
+        let (x, to_user) = orthonormalise(&design, &names)?;
+        let offset = if has_intercept(&design) { order_statistic(response.clone(), 0.5) } else { 0.0 };
+        let y = response.iter().map(|y| y - offset).collect();
+        Ok(Self { names, design, response, censored, standard: Standard { x, y, offset, to_user } })
+    }
+
+    pub fn rows(&self) -> usize {
+        self.design.nrows()
+    }
+
+    pub fn width(&self) -> usize {
+        self.design.ncols()
+    }
+
+    pub fn censoring(&self, row: usize) -> Option<&Censored> {
+        self.censored.binary_search_by_key(&row, |censored| censored.row).ok().map(|found| &self.censored[found])
+    }
+
+    /// `beta[Intercept]`, `beta[x]`, ...
+    pub fn coefficient_variables(&self) -> Vec<String> {
+        self.names.iter().map(|name| format!("beta[{name}]")).collect()
+    }
+
+    /// The same design with responses from the law at one draw. A censored row stays so if its new value is within its bounds.
+    pub fn simulate(&self, law: &dyn PredictiveLaw, rng: &mut Rng) -> Result<Self, BadInput> {
+        let mut response = vec![0.0; self.rows()];
+        for (y, x) in response.iter_mut().zip(self.design.row_iter()) {
+            law.quantile(x.transpose().as_slice(), rng.sample(Open01), std::slice::from_mut(y));
+        }
+        let mut censored = self.censored.clone();
+        censored.retain(|bounds| bounds.lower < response[bounds.row] && response[bounds.row] < bounds.upper);
+        censored.iter().for_each(|bounds| response[bounds.row] = self.response[bounds.row]);
+        Self::new(self.names.clone(), self.design.clone(), response, censored)
+    }
+
+    /// Refuses data in which some coefficient rests on censored rows alone.
+    pub(crate) fn check_events(&self) -> Result<(), BadInput> {
+        let mut bounded = vec![true; self.rows()];
+        self.censored.iter().for_each(|censored| bounded[censored.row] = censored.is_interval());
+        let events: Vec<usize> = (0..self.rows()).filter(|&row| bounded[row]).collect();
+        let fault = match events.len() {
+            count if count == self.rows() => return Ok(()),
+            count if count < self.width() => format!("there are only {count} for {} coefficients", self.width()),
+            _ => match orthonormalise(&take_rows(&self.design, &events), &self.names) {
+                Ok(_) => return Ok(()),
+                Err(collinear) => collinear.message,
+            },
+        };
+        Err(BadInput::new(format!("the uncensored rows cannot determine every coefficient: {fault}"))
+            .help("drop the term, merge levels that have no events, or give a Bayesian model a `beta` prior"))
+    }
+}
+
+impl Standard {
+    pub fn user_coefficients(&self, standard: &DVector<f64>) -> DVector<f64> {
+        let mut user = &self.to_user * standard;
+        user[0] += self.offset;
+        user
+    }
+
+    pub fn standard_coefficients(&self, user: &[f64]) -> DVector<f64> {
+        let mut standard = DVector::from_column_slice(user);
+        standard[0] -= self.offset;
+        self.to_user.solve_upper_triangular_mut(&mut standard);
+        standard
+    }
+}
+
+fn has_intercept(design: &DMatrix<f64>) -> bool {
+    column(design, 0).iter().all(|&value| value == 1.0)
+}
+
+/// Keeps every square and product far from overflow and underflow.
+fn check_size(name: &str, values: &[f64]) -> Result<(), BadInput> {
+    let largest = values.iter().map(|value| value.abs().to_bits()).max().map_or(0.0, f64::from_bits);
+    if largest == 0.0 || (1e-50..=1e50).contains(&largest) {
+        return Ok(());
+    }
+    Err(BadInput::new(format!("the largest value of {name} is {largest:e}, outside the limits of 1e-50 and 1e50"))
+        .help("change its units"))
+}
+
+/// Modified Gram-Schmidt, which also finds the columns that are collinear.
+fn orthonormalise(design: &DMatrix<f64>, names: &[String]) -> Result<(DMatrix<f64>, DMatrix<f64>), BadInput> {
+    let (rows, width) = design.shape();
+    let intercept = has_intercept(design);
+    let mut basis = design.clone();
+    let mut to_user = DMatrix::identity(width, width);
+    let mut spreads = vec![0.0; width];
+    let spread = |values: &[f64]| (dot(values, values) / rows as f64).sqrt();
+    for index in 0..width {
+        let (done, rest) = basis.as_mut_slice().split_at_mut(index * rows);
+        let current = &mut rest[..rows];
+        let mut recipe = to_user.column(index).into_owned();
+        if intercept && index > 0 {
+            let centre = mean(current);
+            current.iter_mut().for_each(|value| *value -= centre);
+            recipe[0] = -centre;
+        }
+        spreads[index] = spread(current);
+        for (earlier, values) in done.chunks(rows).enumerate() {
+            let share = dot(values, current) / rows as f64;
+            add_scaled(current, -share, values);
+            recipe.axpy(-share, &to_user.column(earlier), 1.0);
+        }
+        let own = spread(current);
+        if own <= COLLINEAR * spreads[index] {
+            let partners = (usize::from(intercept)..index)
+                .filter(|&earlier| (recipe[earlier] * spreads[earlier]).abs() > 1e-5 * spreads[index]);
+            return Err(collinear(&names[index], partners.map(|earlier| format!("`{}`", names[earlier])).collect()));
+        }
+        current.iter_mut().for_each(|value| *value /= own);
+        to_user.set_column(index, &(recipe / own));
+    }
+    Ok((basis, to_user))
+}
+
+fn collinear(name: &str, partners: Vec<String>) -> BadInput {
+    if partners.is_empty() {
+        BadInput::new(format!("`{name}` is constant in the rows used")).help("drop it from the formula")
+    } else {
+        BadInput::new(format!("`{name}` is collinear with {}", partners.join(", ")))
+            .help("drop one of them from the formula")
+    }
+}

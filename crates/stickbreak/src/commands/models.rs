@@ -1,0 +1,12 @@
+use stickbreak::{Error, MODELS};
+
+use crate::terminal::print;
+
+pub fn run() -> Result<(), Error> {
+    let describe = |model: &stickbreak::samplers::Model| {
+        let keys: String =
+            model.prior_keys.iter().map(|(key, meaning)| format!("    prior.{key} = {meaning}\n")).collect();
+        format!("{}\n    {}.\n{keys}", model.name, model.summary)
+    };
+    Ok(print(&MODELS.iter().map(describe).collect::<Vec<_>>().join("\n"))?)
+}
