@@ -13,9 +13,7 @@ from typing import Any
 def estimate(data: dict[str, list[float]], request: dict[str, Any]) -> dict[str, Any]:
     """Theil and Sen's line. `se`, `lower` and `upper` are optional."""
     points = list(zip(data["x1"], data["y"]))
-    slope = median(
-        (y2 - y1) / (x2 - x1) for (x1, y1), (x2, y2) in combinations(points, 2) if x1 != x2
-    )
+    slope = median((y2 - y1) / (x2 - x1) for (x1, y1), (x2, y2) in combinations(points, 2) if x1 != x2)
     return {"estimate": [median(y - slope * x for x, y in points), slope]}
 
 

@@ -9,7 +9,7 @@ use stickbreak_numerics::statistics::{mean, variance};
 fn laws() -> Vec<(Value, f64, f64)> {
     vec![
         (json!("normal"), 1.95604131574, 0.17549833193),
-        (json!("laplace"), 2.30258509299, 0.10000000000),
+        (json!("laplace"), std::f64::consts::LN_10, 0.10000000000),
         (json!({ "family": "asymmetric-laplace", "sigma": 2 }), 16.11922416434, 0.01250000000),
         (json!({ "family": "student-t", "df": 4 }), 2.27390335817, 0.11806565474),
         (json!({ "family": "skew-normal", "shape": -5 }), 1.06983649394, 0.52200936429),

@@ -85,11 +85,9 @@ impl std::error::Error for BadInput {}
 pub fn closest<'a>(typed: &str, choices: &[&'a str]) -> Option<&'a str> {
     let (typed, lower) = (typed.to_lowercase(), str::to_lowercase);
     let edits = |choice: &&str| strsim::osa_distance(&typed, &lower(choice));
-    let by_edits = choices
-        .iter()
-        .copied()
-        .min_by_key(edits)
-        .filter(|choice| edits(choice) <= typed.len().div_ceil(3) && edits(choice) < choice.len());
+    let is_near =
+        |choice: &&str| edits(choice) <= typed.len().div_ceil(3) && edits(choice) < choice.len().max(typed.len());
+    let by_edits = choices.iter().copied().filter(is_near).min_by_key(edits);
     by_edits.or_else(|| choices.iter().copied().find(|choice| typed.len() > 2 && lower(choice).contains(&typed)))
 }
 

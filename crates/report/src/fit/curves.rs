@@ -6,17 +6,13 @@ use stickbreak_runner::{Error, Unwatched};
 use stickbreak_tables::Table;
 
 use super::{MOST_DOTS, MOST_LEVELS, is_quantile, spread_out};
-use crate::plot::{Colour, Figure, Mark, Panel, dodge};
+use crate::plot::{Colour, Figure, Mark, Panel, Point, Span, dodge};
 
 const MOST_COVARIATES: usize = 6;
 const DRAWS: usize = 400;
 
 /// The rows of one curve in a table of predictions, at these x.
-pub(super) fn band(
-    table: &Table,
-    first_row: usize,
-    xs: &[f64],
-) -> Result<(Vec<(f64, f64)>, Vec<(f64, f64, f64)>), Error> {
+fn band(table: &Table, first_row: usize, xs: &[f64]) -> Result<(Vec<Point>, Vec<Span>), Error> {
     let [mean, lower, upper] =
         [table.numbers("mean")?, table.numbers("lower")?, table.numbers("upper")?].map(|column| &column[first_row..]);
     Ok(xs.iter().enumerate().map(|(row, &x)| ((x, mean[row]), (x, lower[row], upper[row]))).unzip())

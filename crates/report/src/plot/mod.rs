@@ -3,6 +3,8 @@
 mod draw;
 
 pub type Point = (f64, f64);
+/// x, lower and upper.
+pub type Span = (f64, f64, f64);
 
 /// A place in Okabe and Ito's colour-blind-safe palette.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -18,8 +20,7 @@ pub enum Mark {
     /// For traces, where many lines overlap.
     Thin(Vec<Point>),
     Dashed(Vec<Point>),
-    /// x, lower and upper.
-    Band(Vec<(f64, f64, f64)>),
+    Band(Vec<Span>),
     Dots(Vec<Point>),
     Rings(Vec<Point>),
     /// Left, right and height.

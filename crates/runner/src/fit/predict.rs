@@ -45,6 +45,9 @@ pub struct Prediction {
     pub each_draw: bool,
 }
 
+/// A law, and the number of its draws.
+type CountedLaw = (Box<dyn PredictiveLaw>, usize);
+
 /// Mean, sd, lower, upper, raw lower, raw upper.
 type Band = [f64; 6];
 
@@ -112,11 +115,7 @@ impl StoredFit {
     }
 
     /// The law at the draws that `prediction` asks for, and their number. Nothing for a model without draws.
-    pub fn law(
-        &self,
-        level: &StoredLevel,
-        prediction: &Prediction,
-    ) -> Result<Option<(Box<dyn PredictiveLaw>, usize)>, BadInput> {
+    pub fn law(&self, level: &StoredLevel, prediction: &Prediction) -> Result<Option<CountedLaw>, BadInput> {
         Ok(self
             .draws(level, prediction)?
             .map(|(bayesian, draws)| ((bayesian.law)(level.quantile, &draws), draws.count())))

@@ -58,10 +58,10 @@ impl Plan {
     }
 
     /// The data that every method sees in one replicate, and the first method's true values.
-    pub fn generate(&self, choice: &Choice) -> Result<(Table, Vec<(&String, &f64)>), BadInput> {
+    pub fn generate(&self, choice: &Choice) -> Result<(Table, Vec<(String, f64)>), BadInput> {
         self.check_replicate(choice.replicate)?;
         let cell = self.choose_cell(choice)?;
-        let truth = self.layout.cells[cell].variables.iter().zip(&self.cells[cell].contenders[0].truth);
+        let truth = self.layout.cells[cell].variables.iter().cloned().zip(self.cells[cell].contenders[0].truth.clone());
         Ok((self.cells[cell].table(choice.replicate)?.0.table, truth.collect()))
     }
 

@@ -4,6 +4,9 @@ use serde_json::json;
 
 use crate::support::{Scratch, assert_has, assert_near, select, simulated};
 
+/// Of the fitted quantile and sigma.
+type Formula<'a> = &'a dyn Fn(f64, f64) -> f64;
+
 #[test]
 fn predictions_equal_the_formulas_applied_to_each_draw() {
     let scratch = Scratch::new();
@@ -14,7 +17,7 @@ fn predictions_equal_the_formulas_applied_to_each_draw() {
     let [intercept, male, slope, sigma] =
         ["beta[Intercept]", "beta[sexmale]", "beta[log(Fe)]", "sigma"].map(|name| draws.numbers(name).unwrap());
     let cdf = |e: f64, s: f64| if e < 0.0 { 0.8 * (0.2 * e / s).exp() } else { 1.0 - 0.2 * (-0.8 * e / s).exp() };
-    let formulas: [(&str, &dyn Fn(f64, f64) -> f64); 4] = [
+    let formulas: [(&str, Formula); 4] = [
         ("--what density --y 25", &|q, s| 0.16 / s * (-(25.0 - q) * (0.8 - f64::from(25.0 < q)) / s).exp()),
         ("--what cdf --y 25", &|q, s| cdf(25.0 - q, s)),
         ("--what survival --y 25", &|q, s| 1.0 - cdf(25.0 - q, s)),
