@@ -44,6 +44,26 @@ calibrate: build
         {{ stickbreak }} calibrate $config --out out/$name > results/calibration/$name.txt && \
         cp out/$name/figures/figure-calibration.svg results/calibration/$name.svg || exit 1; done
 
+# Whether the mixtures converge by default, and how fast, into results/mixtures.md
+mixtures: build
+    python3 benches/peers/mixtures.py
+
+# Where each model can be trusted
+models: (study "models" "--measures" "bias,rmse,coverage,raw_coverage,width")
+
+# The error-density study, and the picture of the prior
+error-density: (study "error-density" "--measures" "mean")
+    cargo run --release --example figures error-density
+    cargo run --release --example figures prior
+
+# The small cell lung cancer trial; see configs/small-cell.toml for its data
+small-cell config="configs/small-cell.toml": build
+    mkdir -p results/small-cell
+    for model in ald uniform-mixture weibull; do \
+        {{ stickbreak }} fit {{ config }} --model $model --out out/small-cell/$model > results/small-cell/$model.txt || exit 1; done
+    {{ stickbreak }} compare out/small-cell/* > results/small-cell/comparison.txt
+    cargo run --release --example figures small-cell
+
 # Throw many more random formulas at the parser than the tests do
 fuzz:
     FUZZ_ROUNDS=3000000 cargo test --test formulas any_text

@@ -1,6 +1,7 @@
 """Times each peer beside stickbreak, and writes results/peers.md."""
 
 import json
+import os
 import shutil
 from pathlib import Path
 from statistics import median
@@ -42,6 +43,16 @@ def ald(name: str, data: Path, formula: str, quantile: float, target: int) -> li
     ]
 
 
+def mixture(model: str, target: int) -> list[str]:
+    data = ROOT / "configs/data/skewed_250.csv"
+    ours = median(fit(data, "y ~ x", "--model", model, "--threads", 1, "--seed", seed).rate() for seed in range(1, 6))
+    theirs = json.loads(
+        measure(os.environ.get("NIMBLE_RSCRIPT", "Rscript"), HERE / "nimble.R", data, model).stdout.splitlines()[-1]
+    )
+    name = f"`{model}`, skewed_250; NIMBLE at R-hat {theirs['rhat']:.3f}"
+    return row(name, "ESS/s", ours, theirs["ess"] / theirs["seconds"], target)
+
+
 def rq() -> list[str]:
     data = simulated(100_000, 5)
     ours = median(fit(data, "y ~ .", "--model", "rq").run["sampling_cpu_seconds"] for _ in range(5))
@@ -80,6 +91,8 @@ rows = [
     *ald("engel", ENGEL, "foodexp ~ income", 0.5, 500),
     *ald("engel", ENGEL, "foodexp ~ income", 0.9, 500),
     *ald("n = 10,000, 5 covariates", simulated(10_000, 5), "y ~ .", 0.5, 2000),
+    mixture("ald-mixture", 100),
+    mixture("uniform-mixture", 200),
     rq(),
     *study(),
     command(),

@@ -60,6 +60,7 @@ pub struct Generator {
     /// The unshifted error's quantile at the design's level.
     shift: f64,
     censoring_offset: OnceLock<f64>,
+    percentiles: OnceLock<Vec<(f64, f64)>>,
 }
 
 /// One data set.
@@ -104,7 +105,12 @@ impl Generator {
             error_law,
         };
         check(&design)?;
-        Ok(Self { shift: design.error_law.quantile(design.quantile), design, censoring_offset: OnceLock::new() })
+        Ok(Self {
+            shift: design.error_law.quantile(design.quantile),
+            design,
+            censoring_offset: OnceLock::new(),
+            percentiles: OnceLock::new(),
+        })
     }
 
     pub fn generate(&self, rng: &mut Rng) -> Simulated {
@@ -165,6 +171,22 @@ impl Generator {
     pub fn density(&self, x: &[f64], y: f64) -> f64 {
         let (location, spread) = self.location_and_spread(x.iter().copied());
         self.design.error_law.at((y - location) / spread + self.shift).0 / spread
+    }
+
+    /// A hundred values of y that each stand for 1% of its law at x, with the true density at each.
+    pub fn percentiles(&self, x: &[f64]) -> impl Iterator<Item = (f64, f64)> {
+        let law = &self.design.error_law;
+        let errors = || {
+            (0..100)
+                .map(|percent| law.quantile((f64::from(percent) + 0.5) / 100.0))
+                .map(|error| (error - self.shift, law.at(error).0))
+                .collect()
+        };
+        let (location, spread) = self.location_and_spread(x.iter().copied());
+        self.percentiles
+            .get_or_init(errors)
+            .iter()
+            .map(move |(error, density)| (location + spread * error, density / spread))
     }
 
     /// The true quantile of y, given the covariates without the intercept.

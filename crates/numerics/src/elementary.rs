@@ -22,6 +22,19 @@ pub fn exp(x: f64) -> f64 {
     series * f64::from_bits(rounded.to_bits().wrapping_add(1023) << 52)
 }
 
+/// e^-x for x >= 0 in single precision, at a third of the cost. Zero beyond 87.
+#[inline(always)]
+pub fn exp_negative_single(x: f32) -> f32 {
+    const ROUNDER: f32 = 1.5 * (1u32 << 23) as f32;
+    let rounded = ROUNDER - x * std::f32::consts::LOG2_E;
+    let power = rounded - ROUNDER;
+    let r = (-x - power * 0.693_359_4) + power * 2.121_944_4e-4;
+    let r2 = r * r;
+    let series =
+        (1.0 + r) + r2 * ((0.5 + r * (1.0 / 6.0)) + r2 * ((1.0 / 24.0 + r * (1.0 / 120.0)) + r2 * (1.0 / 720.0)));
+    if x < 87.0 { series * f32::from_bits(rounded.to_bits().wrapping_add(127) << 23) } else { 0.0 }
+}
+
 /// The natural logarithm of a positive normal number within 2 ulp. NaN for anything else.
 #[inline(always)]
 pub fn ln(x: f64) -> f64 {
@@ -50,7 +63,11 @@ mod tests {
         for _ in 0..100_000 {
             let x = rng.random_range(-1.0..1.0) * 700f64.powf(rng.random_range(-2.0..1.0));
             assert!(exp(x).to_bits().abs_diff(x.exp().to_bits()) <= 2, "exp({x})");
-            let y = x.exp();
+            let (y, single) = (x.exp(), (x.abs() / 9.0) as f32);
+            assert!(
+                (f64::from(exp_negative_single(single)) * f64::from(single).exp() - 1.0).abs() < 4e-7,
+                "exp(-{single})"
+            );
             assert!(ln(y).to_bits().abs_diff(y.ln().to_bits()) <= 2, "ln({y})");
         }
     }

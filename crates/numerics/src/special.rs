@@ -1,9 +1,10 @@
-//! The normal, Student t and binomial laws, and the inverse of any increasing function.
+//! The normal, Student t, gamma and binomial laws, and the inverse of any increasing function.
 
 use std::f64::consts::{SQRT_2, TAU};
 
 use statrs::function::beta::beta_reg;
 use statrs::function::erf::erfc_inv;
+use statrs::function::gamma::checked_gamma_lr;
 
 pub fn normal_density(x: f64) -> f64 {
     (-0.5 * x * x).exp() / TAU.sqrt()
@@ -47,6 +48,18 @@ pub fn student_quantile(p: f64, df: f64) -> f64 {
         }
     }
     x
+}
+
+pub use libm::lgamma as ln_gamma;
+
+/// Of a Gamma(shape, 1) variable.
+pub fn gamma_cdf(x: f64, shape: f64) -> f64 {
+    match x {
+        ..=0.0 => 0.0,
+        // The library rounds the series to zero here.
+        ..1e-10 => (shape * x.ln() - ln_gamma(shape + 1.0)).exp(),
+        _ => checked_gamma_lr(shape, x).unwrap_or(1.0),
+    }
 }
 
 /// The chance of at most `count` successes.

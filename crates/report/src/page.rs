@@ -5,6 +5,7 @@ use std::path::Path;
 
 use askama::Template;
 use rayon::prelude::*;
+use stickbreak_samplers::ALARM;
 use stickbreak_tables::write_atomically;
 
 use crate::plot::Figure;
@@ -31,11 +32,18 @@ struct Html<'a> {
 }
 
 impl Page {
-    /// Without the warnings, which belong on standard error.
+    /// Warnings belong on standard error, but one that undoes the results also leads them.
     pub fn terminal(&self) -> String {
         let sheets = self.sheets.iter().map(Sheet::terminal);
         let verdict = self.verdict.iter().map(|sentence| printable(sentence) + "\n").collect();
-        [printable(&self.title) + "\n"].into_iter().chain(sheets).chain([verdict]).collect::<Vec<String>>().join("\n")
+        let alarms = self.warnings.iter().filter(|warning| warning.contains(ALARM));
+        alarms
+            .chain([&self.title])
+            .map(|line| printable(line) + "\n")
+            .chain(sheets)
+            .chain([verdict])
+            .collect::<Vec<String>>()
+            .join("\n")
     }
 
     /// Writes `report.html`, and each figure as an SVG.

@@ -107,7 +107,7 @@ fn estimate_by_sampling(
             band: None,
             prior: posteriors[index].prior(),
             warmup,
-            warnings: Vec::new(),
+            warnings: posteriors[index].warnings(),
         };
         if let Some(quotes) = quotes {
             adopt(&mut level, quotes, !data.censored.is_empty());
@@ -126,7 +126,7 @@ fn from_posterior((variable, summary): (String, Summary)) -> Estimate {
 /// law can bias that: under censoring, and where the interval excludes it.
 fn adopt(level: &mut LevelFit, quotes: Quotes, censored: bool) {
     let rough = !quotes.warnings.is_empty();
-    level.warnings = quotes.warnings;
+    level.warnings.extend(quotes.warnings);
     level.band = Some(quotes.band);
     for (estimate, mut quote) in level.estimates.iter_mut().zip(quotes.coefficients) {
         let (own, mean) = (estimate.quote, estimate.quote.estimate);

@@ -7,6 +7,9 @@ use crate::{Draw, Draws};
 pub trait Sampler: Sync {
     type State: Send;
 
+    /// The sweeps of warm-up that it needs.
+    fn warmup(&self) -> usize;
+
     /// At the given draw, or else somewhere more dispersed than the posterior.
     fn start(&self, from: Option<Draw>, rng: &mut Rng) -> Self::State;
 
@@ -30,8 +33,22 @@ struct Running<'a, S: Sampler> {
     rng: Rng,
 }
 
-pub fn boxed_chain<'a, S: Sampler>(sampler: &'a S, from: Option<Draw>, mut rng: Rng) -> Box<dyn Chain + 'a> {
-    Box::new(Running { sampler, state: sampler.start(from, &mut rng), rng })
+/// A [`Sampler`] behind a dynamic call. Every sampler is one.
+pub trait Chains: Sync {
+    fn default_warmup(&self) -> usize;
+
+    /// A chain from the given draw, or else from a dispersed start.
+    fn chain(&self, from: Option<Draw>, rng: Rng) -> Box<dyn Chain + '_>;
+}
+
+impl<S: Sampler> Chains for S {
+    fn default_warmup(&self) -> usize {
+        self.warmup()
+    }
+
+    fn chain(&self, from: Option<Draw>, mut rng: Rng) -> Box<dyn Chain + '_> {
+        Box::new(Running { sampler: self, state: self.start(from, &mut rng), rng })
+    }
 }
 
 impl<S: Sampler> Chain for Running<'_, S> {

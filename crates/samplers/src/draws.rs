@@ -5,18 +5,23 @@
 pub struct Draw<'a> {
     /// In the order of [`crate::Posterior::variables`].
     pub scalars: &'a [f64],
+    /// Whatever else the model's predictive law needs, such as the atoms of G. Its length may vary.
+    pub latent: &'a [f64],
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Draws {
     width: usize,
     scalars: Vec<f64>,
+    latent: Vec<f64>,
+    /// Where each draw's latent values end. Empty for a model that has none.
+    ends: Vec<usize>,
 }
 
 impl Draws {
     /// No draws yet, of `width` scalar variables.
     pub fn new(width: usize) -> Self {
-        Self { width, scalars: Vec::new() }
+        Self { width, scalars: Vec::new(), latent: Vec::new(), ends: Vec::new() }
     }
 
     pub fn width(&self) -> usize {
@@ -33,29 +38,41 @@ impl Draws {
         debug_assert_eq!(self.scalars.len() % self.width, 0);
     }
 
-    pub fn push_draw(&mut self, draw: Draw) {
-        self.push(draw.scalars.iter().copied());
+    /// Either every draw has latent values, or none has.
+    pub fn push_with(&mut self, scalars: impl IntoIterator<Item = f64>, latent: impl IntoIterator<Item = f64>) {
+        self.push(scalars);
+        self.latent.extend(latent);
+        self.ends.extend((!self.latent.is_empty()).then_some(self.latent.len()));
     }
 
     pub fn append(&mut self, other: &Self) {
         self.scalars.extend_from_slice(&other.scalars);
+        self.ends.extend(other.ends.iter().map(|end| end + self.latent.len()));
+        self.latent.extend_from_slice(&other.latent);
+    }
+
+    pub fn get(&self, index: usize) -> Draw<'_> {
+        let latent =
+            self.ends.get(index).map_or(0..0, |&end| index.checked_sub(1).map_or(0, |before| self.ends[before])..end);
+        Draw { scalars: &self.scalars[index * self.width..][..self.width], latent: &self.latent[latent] }
+    }
+
+    fn select(&self, indices: impl Iterator<Item = usize>) -> Self {
+        let mut selected = Self::new(self.width);
+        indices
+            .map(|index| self.get(index))
+            .for_each(|draw| selected.push_with(draw.scalars.iter().copied(), draw.latent.iter().copied()));
+        selected
     }
 
     /// At most `count` draws, evenly spaced.
     pub fn thinned(&self, count: usize) -> Self {
-        let (mut thinned, count) = (Self::new(self.width), count.min(self.count()));
-        (0..count).for_each(|index| thinned.push_draw(self.get(index * self.count() / count)));
-        thinned
+        let count = count.min(self.count());
+        self.select((0..count).map(|index| index * self.count() / count))
     }
 
     pub fn only(&self, index: usize) -> Self {
-        let mut one = Self::new(self.width);
-        one.push_draw(self.get(index));
-        one
-    }
-
-    pub fn get(&self, index: usize) -> Draw<'_> {
-        Draw { scalars: &self.scalars[index * self.width..][..self.width] }
+        self.select([index].into_iter())
     }
 
     pub fn variable(&self, index: usize) -> impl ExactSizeIterator<Item = f64> {

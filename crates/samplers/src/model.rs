@@ -6,7 +6,10 @@ use stickbreak_input::{BadInput, suggest};
 use stickbreak_numerics::seeds::Rng;
 use stickbreak_numerics::special::student_quantile;
 
-use crate::{Chain, Draw, Draws, Regression};
+use crate::{Chains, Draws, Regression};
+
+/// Starts a warning that must lead a fit's output.
+pub const ALARM: &str = "THE DATA CONTRADICT THIS MODEL";
 
 #[derive(Clone, Copy)]
 pub struct Model {
@@ -15,6 +18,8 @@ pub struct Model {
     /// Each key of `[prior]`, with its meaning.
     pub prior_keys: &'static [(&'static str, &'static str)],
     pub estimand: Estimand,
+    /// True for a model of log time: a fit takes the logarithm of its response, unless the formula already does.
+    pub of_logarithm: bool,
     /// Raise it whenever the same seed would give other numbers: stored rows then count as stale.
     pub revision: u32,
     pub fitting: Fitting,
@@ -33,6 +38,7 @@ pub enum Fitting {
     Bayesian(Bayesian),
 }
 
+type MakeLeftOut = for<'a> fn(&'a Regression, f64, &Draws) -> Box<dyn LeftOut + 'a>;
 type MakePosterior = for<'a> fn(&'a Regression, f64, &Value) -> Result<Box<dyn Posterior + 'a>, BadInput>;
 
 #[derive(Clone, Copy)]
@@ -43,6 +49,14 @@ pub struct Bayesian {
     pub posterior: MakePosterior,
     /// From the quantile level and stored draws alone.
     pub law: fn(f64, &Draws) -> Box<dyn PredictiveLaw>,
+    /// For a model whose CPO needs more than its law.
+    pub left_out: Option<MakeLeftOut>,
+}
+
+/// A row's likelihood given whatever makes the harmonic mean of it stable.
+pub trait LeftOut: Sync {
+    /// One value for each draw.
+    fn log_likelihoods(&self, row: usize, out: &mut [f64]);
 }
 
 /// The quantile level to estimate, and the probability that an interval should hold.
@@ -72,23 +86,24 @@ pub struct Quotes {
 }
 
 /// A model with its data and its prior, shared by all chains.
-pub trait Posterior: Send + Sync {
+pub trait Posterior: Chains + Send {
     /// The scalar variables of a draw, the coefficients first.
     fn variables(&self) -> Vec<String>;
 
     /// The prior with its defaults filled in. Given back as `[prior]`, it is the same prior.
     fn prior(&self) -> Value;
 
+    /// A variable that only data can give a value, such as `clusters`, is NaN.
     fn draw_prior(&self, rng: &mut Rng, draws: &mut Draws);
-
-    fn default_warmup(&self) -> usize;
-
-    /// A chain from the given draw, or else from a dispersed start.
-    fn chain(&self, start: Option<Draw>, rng: Rng) -> Box<dyn Chain + '_>;
 
     /// Intervals to quote, for a model whose own do not keep their coverage.
     fn adjusted(&self, _mass: f64) -> Option<Quotes> {
         None
+    }
+
+    /// What the user should know of how the model meets these data.
+    fn warnings(&self) -> Vec<String> {
+        Vec::new()
     }
 }
 

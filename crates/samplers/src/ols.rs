@@ -12,6 +12,7 @@ pub const MODEL: Model = Model {
     summary: "Least squares for the conditional mean, with t intervals that assume an equal spread",
     prior_keys: &[],
     estimand: Estimand::Mean,
+    of_logarithm: false,
     revision: 1,
     fitting: Fitting::Direct(fit),
 };

@@ -4,14 +4,17 @@ use nalgebra::{DMatrix, DVector};
 use rand::RngExt;
 use rand_distr::{Exp1, Gamma, StandardNormal};
 use serde::{Deserialize, Serialize};
-use stickbreak_input::{BadInput, Finite, OneOrMany, Positive};
+use serde_json::Value;
+use stickbreak_input::{BadInput, Finite, NumberOr, OneOrMany, Positive, parse};
 use stickbreak_numerics::seeds::Rng;
 use stickbreak_numerics::vector::dot;
 
-use crate::Regression;
+use crate::{Draws, Regression};
 
 pub const BETA_KEY: (&str, &str) =
     ("beta", "{ mean, sd }: independent normals, a number for all or a list in the order of the coefficients");
+
+pub const SIGMA_KEY: (&str, &str) = ("sigma", "{ shape, scale }: inverse gamma, or a number to fix it");
 
 /// The default prior's fitted values spread this many times as widely as the response.
 const DEFAULT_WIDTH: f64 = 100.0;
@@ -95,10 +98,49 @@ impl BetaPrior {
         &self.root * standard - &self.offset
     }
 
+    /// Up to a constant.
+    pub fn log_density(&self, standard: &DVector<f64>) -> f64 {
+        let score = |row: usize| self.root.row(row).tr_dot(standard) - self.offset[row];
+        -0.5 * (0..standard.len()).map(|row| score(row).powi(2)).sum::<f64>()
+    }
+
     pub fn draw(&self, rng: &mut Rng) -> DVector<f64> {
         let mut standard = self.offset.map(|offset| offset + rng.sample::<f64, _>(StandardNormal));
         self.root.solve_upper_triangular_mut(&mut standard);
         standard
+    }
+}
+
+/// The `[prior]` of a model with coefficients and one scale.
+#[derive(Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct LocationScale {
+    pub beta: Option<BetaSettings>,
+    pub sigma: Option<NumberOr<InverseGamma>>,
+}
+
+impl LocationScale {
+    pub fn read(prior: &Value, width: usize) -> Result<Self, BadInput> {
+        let settings: Self = parse(prior)?;
+        settings.beta.iter().try_for_each(|beta| beta.check(width)).map_err(|error| error.under("beta"))?;
+        Ok(settings)
+    }
+
+    pub fn variables(data: &Regression) -> Vec<String> {
+        data.coefficient_variables().into_iter().chain(["sigma".to_owned()]).collect()
+    }
+
+    pub fn resolved(beta: &BetaPrior, sigma: NumberOr<InverseGamma>) -> Value {
+        serde_json::json!(Self { beta: Some(beta.settings.clone()), sigma: Some(sigma) })
+    }
+
+    pub fn draw(data: &Regression, beta: &BetaPrior, sigma: NumberOr<InverseGamma>, rng: &mut Rng, draws: &mut Draws) {
+        let beta = data.standard.user_coefficients(&beta.draw(rng));
+        let sigma = match sigma {
+            NumberOr::Number(fixed) => fixed.0,
+            NumberOr::Prior(prior) => prior.draw(rng),
+        };
+        draws.push(beta.iter().copied().chain([sigma]));
     }
 }
 
@@ -112,6 +154,9 @@ pub struct InverseGamma {
 
 impl InverseGamma {
     pub fn draw(self, rng: &mut Rng) -> f64 {
+        if self.shape.0 >= 1.0 {
+            return self.scale.0 / rng.sample(unit_gamma(self.shape.0));
+        }
         self.scale.0 * (-log_gamma_variate(self.shape.0, rng)).min(200.0).exp()
     }
 }

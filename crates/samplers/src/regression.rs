@@ -49,6 +49,7 @@ pub(crate) struct Standard {
     pub x: DMatrix<f64>,
     /// The response less `offset`.
     pub y: Vec<f64>,
+    pub has_intercept: bool,
     /// The median response where there is an intercept, else zero.
     pub offset: f64,
     /// Takes standard coefficients to the user's, but for the offset. Upper triangular.
@@ -75,9 +76,10 @@ impl Regression {
                 .help("check that the formula names the right column"));
         }
         let (x, to_user) = orthonormalise(&design, &names)?;
-        let offset = if has_intercept(&design) { order_statistic(response.clone(), 0.5) } else { 0.0 };
+        let has_intercept = has_intercept(&design);
+        let offset = if has_intercept { order_statistic(response.clone(), 0.5) } else { 0.0 };
         let y = response.iter().map(|y| y - offset).collect();
-        Ok(Self { names, design, response, censored, standard: Standard { x, y, offset, to_user } })
+        Ok(Self { names, design, response, censored, standard: Standard { x, y, has_intercept, offset, to_user } })
     }
 
     pub fn rows(&self) -> usize {
@@ -109,6 +111,13 @@ impl Regression {
         Self::new(self.names.clone(), self.design.clone(), response, censored)
     }
 
+    /// One for a row whose response is known exactly, else zero.
+    pub(crate) fn exact_indicators(&self) -> Vec<f64> {
+        let mut exact = vec![1.0; self.rows()];
+        self.censored.iter().for_each(|censored| exact[censored.row] = 0.0);
+        exact
+    }
+
     /// Refuses data in which some coefficient rests on censored rows alone.
     pub(crate) fn check_events(&self) -> Result<(), BadInput> {
         let mut bounded = vec![true; self.rows()];
@@ -128,6 +137,13 @@ impl Regression {
 }
 
 impl Standard {
+    /// Residuals smaller than this are rounding errors, as in a perfect fit.
+    pub fn rounding(&self) -> f64 {
+        // A median, so that one wild response cannot swamp the others.
+        let sizes = self.y.iter().map(|y| y.abs()).filter(|&size| size > 0.0).collect();
+        1e-9 * order_statistic(sizes, 0.5)
+    }
+
     pub fn user_coefficients(&self, standard: &DVector<f64>) -> DVector<f64> {
         let mut user = &self.to_user * standard;
         user[0] += self.offset;

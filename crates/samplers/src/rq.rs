@@ -13,6 +13,7 @@ pub const MODEL: Model = Model {
     summary: "The minimiser of the check loss, with sandwich intervals; Peng and Huang's estimator under censoring",
     prior_keys: &[],
     estimand: Estimand::Quantile,
+    of_logarithm: false,
     revision: 1,
     fitting: Fitting::Direct(fit),
 };

@@ -1,6 +1,6 @@
 //! Dot plots of a study's measures, a line for each cell, in pages that stay legible.
 
-use stickbreak_runner::study::Layout;
+use stickbreak_runner::study::{FUNCTIONS, Layout};
 
 use super::Measured;
 use crate::plot::{Colour, Figure, Mark, Panel, dodge};
@@ -58,6 +58,24 @@ pub(super) fn figures(rows: &[Measured], layout: &Layout) -> Vec<Figure> {
         figures.push(
             Figure::new(format!("failures-{}", page + 1), "Failed and unconverged fits", caption, panels.into())
                 .with_legend(methods()),
+        );
+    }
+    let functions: Vec<&Measured> =
+        rows.iter().filter(|row| FUNCTIONS.contains(&row.variable) && row.measure == "mean").collect();
+    for (page, cells) in pages(&functions).iter().enumerate().take(8) {
+        let of = |name: &str| {
+            let own: Vec<&Measured> = functions.iter().copied().filter(|row| row.variable == name).collect();
+            Panel { title: name.to_owned(), ..panel(&own, layout, cells, &["mean"]) }
+        };
+        let caption = "The root mean square error of the fitted line, and the integrated absolute error of the predictive density.";
+        figures.push(
+            Figure::new(
+                format!("functions-{}", page + 1),
+                "Whole functions",
+                caption,
+                FUNCTIONS[..2].iter().map(|name| of(name)).collect(),
+            )
+            .with_legend(methods()),
         );
     }
     for (index, variable) in variables.iter().enumerate() {

@@ -6,7 +6,7 @@ mod tables;
 
 use std::io;
 
-use stickbreak_runner::study::{Layout, StoredStudy};
+use stickbreak_runner::study::{FUNCTIONS, Layout, StoredStudy};
 use stickbreak_tables::Table;
 
 use crate::Page;
@@ -57,13 +57,15 @@ pub fn page(study: &StoredStudy) -> io::Result<Page> {
     }
     let rows = measured(&study.performance, layout)?;
     let sheet = |title: &str, measures: &[&str]| {
-        let mut sheet = measure_sheet(&study.performance, layout, measures, false)?;
+        let own = (0..rows.len()).filter(|&row| FUNCTIONS.contains(&rows[row].variable) == (measures == ["mean"]));
+        let mut sheet = measure_sheet(&study.performance.take(&own.collect::<Vec<_>>()), layout, measures, false)?;
         sheet.title = title.to_owned();
         Ok::<_, io::Error>(sheet)
     };
     let mut sheets = vec![
         sheet("Estimates", &["bias", "empirical_se", "model_se", "rmse", "unconverged", "failed"])?,
         sheet("Intervals", &["coverage", "raw_coverage", "width", "power", "unbounded"])?,
+        sheet("Whole functions", &["mean"])?,
         benchmark_sheet(&study.benchmark, layout)?,
     ];
     sheets.retain(|sheet| !sheet.rows.is_empty());

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use stickbreak_runner::study::Layout;
+use stickbreak_runner::study::{FUNCTIONS, Layout};
 use stickbreak_tables::Table;
 
 use super::{Measured, cell_places, measured};
@@ -70,7 +70,10 @@ pub fn measure_sheet(performance: &Table, layout: &Layout, measures: &[&str], ap
             cells.push(value + &error + &if fewer { format!(" [{count}]") } else { String::new() });
         }
         done += usize::from(fits < layout.replicates as i64);
-        sheet.rows.push(cells);
+        // A measure of a whole function has a mean and little else, and not every method has one.
+        if !FUNCTIONS.contains(&group[0].variable) || (measures.contains(&"mean") && group[0].measure == "mean") {
+            sheet.rows.push(cells);
+        }
     }
     if any_failed && !measures.contains(&"failed") {
         return measure_sheet(performance, layout, &[measures, &["failed"]].concat(), apart);

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use stickbreak_input::{BadInput, OneOrMany, Probability, parse};
 use stickbreak_samplers::{Estimand, Model};
+use stickbreak_tables::formula::Formula;
 
 use super::{DATA_KEYS, DataSettings, Dataset};
 use crate::method::{METHOD_KEYS, check_keys};
@@ -52,13 +53,11 @@ impl FitConfig {
             }
             _ => OneOrMany::Many(levels),
         };
-        Ok(Self {
-            data: own.data,
-            settings: DataSettings::read(table)?,
-            quantile,
-            seed: own.seed.unwrap_or(DEFAULT_SEED),
-            method,
-        })
+        let mut settings = DataSettings::read(table)?;
+        if method.model.of_logarithm {
+            settings.formula = Formula::parse(&settings.formula)?.of_logarithm();
+        }
+        Ok(Self { data: own.data, settings, quantile, seed: own.seed.unwrap_or(DEFAULT_SEED), method })
     }
 
     pub fn quantiles(&self) -> Vec<f64> {

@@ -1,9 +1,7 @@
 //! Each row's density given the others, a row at a time so that no draws x rows matrix exists.
 
-use std::ops::Range;
-
 use stickbreak_diagnostics::leave_one_out;
-use stickbreak_samplers::{Bayesian, Draws, PredictiveLaw, Regression};
+use stickbreak_samplers::{Bayesian, Draws, LeftOut, PredictiveLaw, Regression};
 
 use crate::Error;
 use crate::sampling::Context;
@@ -36,23 +34,16 @@ impl Cpo {
     }
 }
 
-/// Hands `visit` each row's log likelihood at each of the law's `count` draws.
-pub(crate) fn for_each_row(
-    data: &Regression,
-    law: &dyn PredictiveLaw,
-    count: usize,
-    rows: Range<usize>,
-    mut visit: impl FnMut(&mut [f64]),
-) {
-    let (mut x, mut values) = (Vec::new(), vec![0.0; count]);
-    for row in rows {
-        x.clear();
-        x.extend(data.design.row(row).iter());
+/// The law's own likelihood of each row.
+pub(crate) struct RowLikelihood<'a>(pub &'a Regression, pub Box<dyn PredictiveLaw>);
+
+impl LeftOut for RowLikelihood<'_> {
+    fn log_likelihoods(&self, row: usize, out: &mut [f64]) {
+        let (Self(data, law), x) = (self, self.0.design.row(row).transpose());
         match data.censoring(row) {
-            Some(censored) => law.log_probability(&x, censored.lower, censored.upper, &mut values),
-            None => law.log_density(&x, data.response[row], &mut values),
+            Some(censored) => law.log_probability(x.as_slice(), censored.lower, censored.upper, out),
+            None => law.log_density(x.as_slice(), data.response[row], out),
         }
-        visit(&mut values);
     }
 }
 
@@ -63,14 +54,23 @@ pub(crate) fn cross_validate(
     draws: &Draws,
     context: Context,
 ) -> Result<Cpo, Error> {
-    let draws = draws.thinned((EVALUATIONS / data.rows()).max(LEAST_DRAWS));
-    let (law, count) = ((bayesian.law)(quantile, &draws), draws.count());
+    // A draw with latent values costs many times as much to evaluate.
+    let budget = if draws.get(0).latent.is_empty() { EVALUATIONS } else { EVALUATIONS / 8 };
+    let draws = draws.thinned((budget / data.rows()).max(LEAST_DRAWS));
+    let likelihood = match bayesian.left_out {
+        Some(own) => own(data, quantile, &draws),
+        None => Box::new(RowLikelihood(data, (bayesian.law)(quantile, &draws))),
+    };
     context.watcher.begin("cross-validating", data.rows());
+    let (likelihood, count) = (&*likelihood, draws.count());
     let parts = context.map((0..data.rows()).step_by(ROWS_PER_TASK).collect(), |start| {
         context.watcher.check()?;
-        let (mut estimator, mut found) = (leave_one_out(count), Vec::new());
-        let rows = start..data.rows().min(start + ROWS_PER_TASK);
-        for_each_row(data, &*law, count, rows, |values| found.push(estimator.estimate(values)));
+        let (mut estimator, mut values) = (leave_one_out(count), vec![0.0; count]);
+        let estimate = |row| {
+            likelihood.log_likelihoods(row, &mut values);
+            estimator.estimate(&mut values)
+        };
+        let found: Vec<_> = (start..data.rows().min(start + ROWS_PER_TASK)).map(estimate).collect();
         context.watcher.advance(found.len());
         Ok(found)
     });

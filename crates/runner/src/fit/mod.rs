@@ -11,7 +11,7 @@ mod stored;
 use std::path::Path;
 
 use stickbreak_numerics::seeds::Key;
-use stickbreak_samplers::Estimand;
+use stickbreak_samplers::{ALARM, Estimand};
 
 pub use compare::{Comparison, compare};
 pub use config::FitConfig;
@@ -21,7 +21,7 @@ pub use predict::{Prediction, Target};
 pub use stored::{FitRun, StoredFit, StoredLevel};
 
 pub(crate) use config::check_quantile;
-pub(crate) use cpo::{cross_validate, for_each_row};
+pub(crate) use cpo::{RowLikelihood, cross_validate};
 pub(crate) use dataset::{DATA_KEYS, fingerprint};
 
 use crate::estimation::estimate;
@@ -93,6 +93,7 @@ impl FitPlan {
                     .map(|text| if named { format!("at quantile {}: {text}", level.quantile) } else { text }),
             );
         }
+        warnings.sort_by_key(|warning| !warning.contains(ALARM));
         Ok(Fit { plan: self, fitted, cpo, warnings })
     }
 }

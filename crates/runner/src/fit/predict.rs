@@ -39,6 +39,8 @@ pub struct Prediction {
     pub points: Vec<f64>,
     /// Draw from the prior instead.
     pub from_prior: bool,
+    /// For a response log(column): take and give values in the column's own units.
+    pub original_scale: bool,
     /// Use at most this many of the draws.
     pub draws: Option<usize>,
     /// Give a row for every draw instead of their summary.
@@ -148,8 +150,18 @@ impl StoredFit {
         let points = match target {
             _ if !prediction.points.is_empty() => prediction.points.clone(),
             Target::Quantile => vec![level.quantile],
+            _ if prediction.original_scale => self.response_grid(101).into_iter().map(f64::exp).collect(),
             _ => self.response_grid(101),
         };
+        let response = &self.dataset.response;
+        if prediction.original_scale && response.label.replace('`', "") != format!("log({})", response.columns()[0]) {
+            return Err(BadInput::new(format!(
+                "the original scale is for a response such as log(days), not {}",
+                response.label
+            ))
+            .into());
+        }
+        let undo = |value: f64| if prediction.original_scale { value.exp() } else { value };
         let is_quoted = |point: f64| {
             target == Target::Quantile && point == level.quantile && !prediction.from_prior && !prediction.each_draw
         };
@@ -178,7 +190,7 @@ impl StoredFit {
             for (x, &point) in rows.chunks(design.nrows()).flat_map(|x| points.iter().map(move |point| (x, point))) {
                 match &law {
                     Some((law, _)) if x.iter().all(|value| value.is_finite()) => {
-                        evaluate(&**law, target, x, point, &mut values)
+                        evaluate(&**law, prediction, x, point, &mut values)
                     }
                     _ => values.fill(f64::NAN),
                 }
@@ -191,7 +203,7 @@ impl StoredFit {
                             .band
                             .as_ref()
                             .filter(|_| is_quoted(point))
-                            .map_or(band, |matrix| quoted(level, matrix, x, band)),
+                            .map_or(band, |matrix| quoted(level, matrix, x, band, undo)),
                     );
                 }
             }
@@ -236,15 +248,27 @@ fn with_covariates(at: &Data, rows: &[usize], results: Table) -> Table {
     Table { columns: covariates.into_iter().chain(results.columns).collect() }
 }
 
-fn evaluate(law: &dyn PredictiveLaw, target: Target, x: &[f64], point: f64, out: &mut [f64]) {
-    match target {
-        Target::Quantile => return law.quantile(x, point, out),
-        Target::Density => law.log_density(x, point, out),
-        Target::Cdf => law.log_probability(x, f64::NEG_INFINITY, point, out),
-        Target::Survival => law.log_probability(x, point, f64::INFINITY, out),
+fn evaluate(law: &dyn PredictiveLaw, prediction: &Prediction, x: &[f64], point: f64, out: &mut [f64]) {
+    let y = if prediction.original_scale { point.max(f64::MIN_POSITIVE).ln() } else { point };
+    match prediction.target {
+        Target::Quantile if !prediction.original_scale => return law.quantile(x, point, out),
+        Target::Quantile => law.quantile(x, point, out),
+        Target::Density => law.log_density(x, y, out),
+        Target::Cdf => law.log_probability(x, f64::NEG_INFINITY, y, out),
+        Target::Survival => law.log_probability(x, y, f64::INFINITY, out),
     }
+    let log_slope = match prediction.target {
+        Target::Density if prediction.original_scale => {
+            if point > 0.0 {
+                -y
+            } else {
+                f64::NEG_INFINITY
+            }
+        }
+        _ => 0.0,
+    };
     vectorised!(for value in out.iter_mut() {
-        *value = if *value < -700.0 { 0.0 } else { exp(*value) };
+        *value = if *value + log_slope < -700.0 { 0.0 } else { exp(*value + log_slope) };
     });
 }
 
@@ -258,8 +282,8 @@ fn summarise(values: &mut [f64], mass: f64) -> Band {
 }
 
 /// The line and band to quote, in place of the posterior's.
-fn quoted(level: &StoredLevel, matrix: &DMatrix<f64>, x: &[f64], raw: Band) -> Band {
+fn quoted(level: &StoredLevel, matrix: &DMatrix<f64>, x: &[f64], raw: Band, undo: impl Fn(f64) -> f64) -> Band {
     let (centre, reach) = (dot(x, &level.coefficients), matrix.tr_mul(&DVectorView::from_slice(x, x.len())).norm());
     let reach = if reach.is_nan() { f64::INFINITY } else { reach };
-    [centre, raw[1], centre - reach, centre + reach, raw[4], raw[5]]
+    [undo(centre), raw[1], undo(centre - reach), undo(centre + reach), raw[4], raw[5]]
 }

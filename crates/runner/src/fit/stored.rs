@@ -31,6 +31,7 @@ pub struct FitRun {
     pub sampling_cpu_seconds: f64,
     pub draws_per_chain: usize,
     pub cpo_draws: usize,
+    has_states: bool,
     encoding: Encoding,
     /// For each level, the matrix of its adjusted band by columns, if it has one.
     bands: Vec<Option<Vec<Option<f64>>>>,
@@ -134,6 +135,20 @@ impl Fit<'_> {
         table
     }
 
+    /// The latent values of every level and draw, one after another. `state` counts the draws through all the levels.
+    fn states(&self) -> Table {
+        let levels = self.fitted.levels.iter().filter_map(|level| Some((level.quantile, level.draws.as_ref()?)));
+        let draws = levels
+            .flat_map(|(quantile, draws)| (0..draws.count()).map(move |index| (quantile, draws.get(index).latent)));
+        let values = draws
+            .zip(1..)
+            .flat_map(|((quantile, latent), state)| latent.iter().map(move |&value| (quantile, state, value)));
+        Table::default()
+            .with_numbers("quantile", values.clone().map(|(quantile, ..)| quantile))
+            .with_counts("state", values.clone().map(|(_, state, _)| state))
+            .with_numbers("value", values.map(|(.., value)| value))
+    }
+
     fn cpo_table(&self) -> Table {
         let rows = &self.plan.dataset.rows;
         Table::default()
@@ -163,6 +178,7 @@ impl Fit<'_> {
             sampling_cpu_seconds: self.fitted.cost.sampling,
             draws_per_chain: self.draws_per_chain(),
             cpo_draws: self.cpo.first().map_or(0, |cpo| cpo.draws_used),
+            has_states: levels[0].draws.as_ref().is_some_and(|draws| !draws.get(0).latent.is_empty()),
             encoding: dataset.encoding.clone(),
             bands: levels.iter().map(|level| Some(level.band.as_ref()?.iter().copied().map(Some).collect())).collect(),
         }
@@ -185,6 +201,9 @@ impl Fit<'_> {
             if !self.cpo.is_empty() {
                 write_parquet(&folder.join("draws.parquet"), &self.draws())?;
                 write_parquet(&folder.join("cpo.parquet"), &self.cpo_table())?;
+            }
+            if let Some(states) = Some(self.states()).filter(|states| states.rows() > 0) {
+                write_parquet(&folder.join("states.parquet"), &states)?;
             }
             write_parquet(&folder.join("summary.parquet"), &self.summary())
         };
@@ -225,6 +244,14 @@ impl StoredFit {
                 .help("fit again")
                 .into());
         }
+        let states = run
+            .has_states
+            .then(|| read_parquet(&folder.join("states.parquet"), Some(&["state", "value"])))
+            .transpose()?;
+        let (numbers, mut values) = states.as_ref().map_or(Ok((&[][..], &[][..])), |states| {
+            Ok::<_, Error>((states.integers("state")?, states.numbers("value")?))
+        })?;
+        let mut lengths = numbers.chunk_by(|a, b| a == b).map(<[i64]>::len);
         let mut levels = Vec::new();
         for (index, &quantile) in quantiles.iter().enumerate() {
             let variables = summary.texts("variable")?.levels[index * per_level..][..per_level].to_vec();
@@ -243,7 +270,10 @@ impl StoredFit {
             if let Some((table, cpo)) = &sampled {
                 let columns = level.variables.iter().map(|name| table.numbers(name)).collect::<Result<Vec<_>, _>>()?;
                 let mut draws = Draws::new(per_level);
-                (0..table.rows()).for_each(|draw| draws.push(columns.iter().map(|column| column[draw])));
+                for draw in 0..table.rows() {
+                    let latent = values.split_off(..lengths.next().unwrap_or(0)).unwrap_or_default();
+                    draws.push_with(columns.iter().map(|column| column[draw]), latent.iter().copied());
+                }
                 level.draws = Some(draws);
                 level.log_cpo = cpo.numbers("log_cpo")?[index * count..][..count].to_vec();
             }

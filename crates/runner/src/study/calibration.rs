@@ -7,12 +7,12 @@ use serde_json::json;
 use stickbreak_input::{BadInput, parse};
 use stickbreak_numerics::seeds::{Key, Rng};
 use stickbreak_numerics::vector::add_scaled;
-use stickbreak_samplers::{Bayesian, Draws, Model};
+use stickbreak_samplers::{Bayesian, Draws, LeftOut, Model};
 
 use super::plan::{Cell, Contender, Engine, MIN_DRAWS, MOST_FITS};
 use super::source::{Replicate, Source, cell_layout};
 use super::{Layout, Origin, Plan, RANKS};
-use crate::fit::{Dataset, FitConfig, for_each_row};
+use crate::fit::{Dataset, FitConfig, RowLikelihood};
 use crate::method::within;
 use crate::{Kind, Method};
 
@@ -92,9 +92,12 @@ pub(super) fn ranks(
 ) -> Vec<(f64, usize)> {
     let mut all = truth.clone();
     all.append(&draws.thinned(RANKS - 1));
-    let mut log_likelihoods = vec![0.0; all.count()];
-    let (data, law) = (&replicate.data, (bayesian.law)(quantile, &all));
-    for_each_row(data, &*law, all.count(), 0..data.rows(), |values| add_scaled(&mut log_likelihoods, 1.0, values));
+    let (mut log_likelihoods, mut of_row) = (vec![0.0; all.count()], vec![0.0; all.count()]);
+    let likelihood = RowLikelihood(&replicate.data, (bayesian.law)(quantile, &all));
+    for row in 0..replicate.data.rows() {
+        likelihood.log_likelihoods(row, &mut of_row);
+        add_scaled(&mut log_likelihoods, 1.0, &of_row);
+    }
     let mut rng = key.with("ties").stream(0);
     let rank = |values: Vec<f64>| {
         let count = |holds: fn(&f64, &f64) -> bool| values[1..].iter().filter(|value| holds(value, &values[0])).count();

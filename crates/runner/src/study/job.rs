@@ -6,10 +6,10 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use stickbreak_input::BadInput;
 use stickbreak_samplers::Quote;
 
-use super::Plan;
 use super::calibration::ranks;
 use super::plan::Engine;
-use super::source::Replicate;
+use super::source::{Replicate, Source};
+use super::{FUNCTIONS, Plan, functions};
 use crate::estimation::estimate;
 use crate::sampling::{Context, Cost};
 use crate::{Error, LevelFit, Method};
@@ -106,14 +106,14 @@ impl Plan {
         let method: &Method = match &contender.engine {
             Engine::Builtin(method) => method,
             Engine::Outside(outside) => {
-                return outside.call(
-                    &cell.table(job.replicate)?,
-                    variables,
-                    contender.quantile,
-                    job.replicate,
-                    key,
-                    context.watcher,
+                let (table, coefficients) = (
+                    cell.table(job.replicate)?,
+                    variables.strip_suffix(&FUNCTIONS.map(String::from)).unwrap_or(variables),
                 );
+                let mut outcome =
+                    outside.call(&table, coefficients, contender.quantile, job.replicate, key, context.watcher)?;
+                outcome.rows.resize(variables.len(), Row::EMPTY);
+                return Ok(outcome);
             }
         };
         let replicate = data.get_or_init(|| cell.replicate(job.replicate)).as_ref().map_err(BadInput::clone)?;
@@ -125,11 +125,20 @@ impl Plan {
                 for (row, (truth, rank)) in
                     outcome.rows.iter_mut().zip(ranks(replicate, truth, draws, bayesian, contender.quantile, key))
                 {
-                    (row.truth, row.rank) = (truth, rank as f64);
+                    (row.truth, row.rank) = (truth, if truth.is_nan() { truth } else { rank as f64 });
                 }
             }
             _ if outcome.rows[..replicate.data.width()].iter().any(|row| !row.quote.estimate.is_finite()) => {
                 return Err(Error::Failed(format!("no estimate: {}", outcome.message)));
+            }
+            _ if variables.len() > replicate.data.width() => {
+                let generator = if let Source::Generator(generator) = &cell.source { Some(&**generator) } else { None };
+                let values =
+                    functions::measure(&replicate.data, method.model, level, &contender.truth, generator, context)?;
+                outcome.rows[replicate.data.width()..]
+                    .iter_mut()
+                    .zip(values)
+                    .for_each(|(row, value)| row.quote.estimate = value);
             }
             _ => {}
         }

@@ -3,6 +3,8 @@
 mod benchmark;
 mod calibration;
 mod forecast;
+mod functions;
+mod grid;
 mod inventory;
 mod job;
 mod layout;
@@ -23,6 +25,7 @@ mod worker;
 use std::path::Path;
 
 pub use forecast::Forecast;
+pub use functions::FUNCTIONS;
 pub use inventory::{Inventory, Tally};
 pub use layout::{CellLayout, Layout, Shard};
 pub use paired::paired_differences;

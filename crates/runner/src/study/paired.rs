@@ -12,10 +12,10 @@ use super::inventory::for_each_current;
 use super::performance::{COLUMNS, Groups, Measure, Parts, tabulate, values_at};
 use crate::Error;
 
-const NAMES: [&str; 6] = ["bias", "mse", "coverage", "width", "power", "failed"];
+const NAMES: [&str; 7] = ["mean", "bias", "mse", "coverage", "width", "power", "failed"];
 
-fn terms(parts: Parts<f64>) -> [f64; 6] {
-    [parts.error, parts.squared_error, parts.covers, parts.width, parts.rejects, parts.failed]
+fn terms(parts: Parts<f64>) -> [f64; 7] {
+    [parts.estimate, parts.error, parts.squared_error, parts.covers, parts.width, parts.rejects, parts.failed]
 }
 
 /// Each other method's measures less those of `reference`, over the replicates where both have a value.
@@ -24,17 +24,17 @@ pub fn paired_differences(out: &Path, layout: &Layout, reference: &str) -> Resul
     let reference = layout.method_place(reference).ok_or_else(|| {
         BadInput::new(format!("the study has no method `{reference}`")).help(suggest(reference, &names))
     })?;
-    let mut baseline: HashMap<(usize, usize), Vec<[f64; 6]>> = HashMap::new();
+    let mut baseline: HashMap<(usize, usize), Vec<[f64; 7]>> = HashMap::new();
     for_each_current(out, layout, &COLUMNS, |table, places| {
         let values = values_at(table)?;
         for place in places.iter().filter(|place| place.method == reference) {
             let replicates =
-                baseline.entry((place.cell, place.variable)).or_insert_with(|| vec![[f64::NAN; 6]; layout.replicates]);
+                baseline.entry((place.cell, place.variable)).or_insert_with(|| vec![[f64::NAN; 7]; layout.replicates]);
             replicates[place.replicate - 1] = terms(Parts::of(values(place.row), place.status));
         }
         Ok(())
     })?;
-    let mut groups: Groups<[Mean; 6]> = Groups::new();
+    let mut groups: Groups<[Mean; 7]> = Groups::new();
     for_each_current(out, layout, &COLUMNS, |table, places| {
         let values = values_at(table)?;
         for place in places.iter().filter(|place| place.method != reference) {

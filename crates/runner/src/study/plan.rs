@@ -5,18 +5,18 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
-use stickbreak_input::{BadInput, Probability, Step, TomlFile, parse};
+use stickbreak_input::{BadInput, Probability, TomlFile, parse};
 use stickbreak_numerics::seeds::Key;
 use stickbreak_samplers::{Estimand, Model};
 
-use super::Layout;
+use super::grid::Grid;
 use super::outside::{OUTSIDE_KEYS, Outside};
 use super::source::Source;
+use super::{CellLayout, FUNCTIONS, Layout};
 use crate::fit::check_quantile;
 use crate::method::{METHOD_KEYS, check_keys, within};
 use crate::{DEFAULT_SEED, Error, Kind, Method};
 
-const MOST_CELLS: usize = 100_000;
 pub(super) const MOST_FITS: usize = 2_000_000_000;
 /// A study wants many replicates more than it wants long chains.
 pub(super) const MIN_DRAWS: usize = 250;
@@ -74,6 +74,8 @@ impl Engine {
 struct Settings {
     seed: Option<u64>,
     replicates: Option<usize>,
+    #[serde(default)]
+    functions: bool,
     #[serde(default)]
     data: Map<String, Value>,
     #[serde(default)]
@@ -145,14 +147,21 @@ impl Plan {
         }
         let settings: Settings = parse(&origin.config)?;
         let seed = settings.seed.unwrap_or(DEFAULT_SEED);
-        let methods = read_methods(&settings.method, seed, &origin.folder, models)?;
+        let methods = read_methods(
+            &settings.method,
+            Key::new(seed).with_number(settings.functions.into()),
+            &origin.folder,
+            models,
+        )?;
         let (mut cells, mut layouts) = (Vec::new(), Vec::new());
         let mut seen = std::collections::HashSet::new();
-        for choices in combinations(&settings)? {
-            let mut table = settings.data.clone();
-            table.extend(choices.iter().map(|&(key, index)| (key.to_owned(), settings.grid[key][index].clone())));
-            let (source, layout) = Source::read(&Value::Object(table), &origin.folder, settings.replicates)
-                .map_err(|error| locate(error, &choices))?;
+        let grid = Grid { data: &settings.data, lists: &settings.grid };
+        for choices in grid.combinations()? {
+            let (source, mut layout) = Source::read(&grid.cell(&choices)?, &origin.folder, settings.replicates)
+                .map_err(|error| grid.locate(error, &choices))?;
+            if layouts.first().is_some_and(|first: &CellLayout| !first.keys.keys().eq(layout.keys.keys())) {
+                return Err(BadInput::new("a study cannot mix generated data with files").under("grid"));
+            }
             if !seen.insert(layout.id.clone()) {
                 return Err(BadInput::new("two cells are the same")
                     .help("remove the value that is listed twice")
@@ -171,6 +180,7 @@ impl Plan {
             };
             let contenders = methods.iter().enumerate().map(contender).collect::<Result<_, BadInput>>()?;
             cells.push(Cell { key: Key::new(seed).with(&layout.id), source, contenders });
+            layout.variables.extend(FUNCTIONS.iter().filter(|_| settings.functions).map(|name| (*name).to_owned()));
             layouts.push(layout);
         }
         let supplied = layouts.iter().map(|cell| cell.data.len()).filter(|&count| count > 0).min();
@@ -181,7 +191,7 @@ impl Plan {
         let layout = Layout {
             levels,
             replicates: within("replicates", replicates, 1..=MOST_FITS / (cells.len() * methods.len()))?,
-            grid_keys: settings.grid.keys().filter(|key| layouts[0].keys.contains_key(*key)).cloned().collect(),
+            grid_keys: grid.keys().into_iter().filter(|key| layouts[0].keys.contains_key(key)).collect(),
             cells: layouts,
             methods: methods.into_iter().map(|method| (method.name, method.fingerprint)).collect(),
         };
@@ -197,48 +207,15 @@ impl Plan {
     }
 }
 
-/// For each cell, the place of its value in each of the grid's lists. The last key changes fastest.
-fn combinations(settings: &Settings) -> Result<Vec<Vec<(&str, usize)>>, BadInput> {
-    let mut cells = vec![Vec::new()];
-    for (key, values) in &settings.grid {
-        let refuse = |message: String| BadInput::new(message).under(key.as_str()).under("grid");
-        if settings.data.contains_key(key) {
-            return Err(refuse(format!("`{key}` is in both [data] and [grid]")).help("keep one of them"));
-        }
-        let count = values.as_array().map_or(0, Vec::len);
-        if count == 0 {
-            return Err(refuse("a key of [grid] needs a list of values".into()).help("put a single value under [data]"));
-        }
-        if count * cells.len() > MOST_CELLS {
-            return Err(refuse(format!("the grid has more cells than the limit of {MOST_CELLS}")));
-        }
-        cells = cells
-            .iter()
-            .flat_map(|cell| (0..count).map(move |index| [&cell[..], &[(key.as_str(), index)]].concat()))
-            .collect();
-    }
-    Ok(cells)
-}
-
-/// Turns a place in a cell into its place in the config.
-fn locate(mut error: BadInput, choices: &[(&str, usize)]) -> BadInput {
-    match choices.iter().find(|(key, _)| error.path.first() == Some(&Step::from(*key))) {
-        Some(&(_, index)) => {
-            error.path.insert(1, index.into());
-            error.under("grid")
-        }
-        None => error.under("data"),
-    }
-}
-
-fn read_methods(tables: &[Value], seed: u64, folder: &Path, models: &[Model]) -> Result<Vec<Named>, BadInput> {
+/// `study` holds what the study itself adds to every fingerprint.
+fn read_methods(tables: &[Value], study: Key, folder: &Path, models: &[Model]) -> Result<Vec<Named>, BadInput> {
     if tables.is_empty() {
         return Err(BadInput::new("the study has no method").help("add a [[method]] table with model = \"ald\""));
     }
     let mut methods: Vec<Named> = Vec::new();
     for (index, table) in tables.iter().enumerate() {
         let place = |error: BadInput| error.under(index).under("method");
-        let method = read_method(table, seed, folder, models).map_err(place)?;
+        let method = read_method(table, study, folder, models).map_err(place)?;
         if methods.iter().any(|earlier| earlier.name == method.name) {
             return Err(place(
                 BadInput::new(format!("two methods are named `{}`", method.name)).help("give each its own `name`"),
@@ -249,7 +226,7 @@ fn read_methods(tables: &[Value], seed: u64, folder: &Path, models: &[Model]) ->
     Ok(methods)
 }
 
-fn read_method(table: &Value, seed: u64, folder: &Path, models: &[Model]) -> Result<Named, BadInput> {
+fn read_method(table: &Value, study: Key, folder: &Path, models: &[Model]) -> Result<Named, BadInput> {
     let is_outside = table.get("command").is_some();
     check_keys(table, &[&["name", "quantile", "command"], if is_outside { &OUTSIDE_KEYS } else { &METHOD_KEYS }])?;
     let entry: Entry = parse(table)?;
@@ -272,6 +249,6 @@ fn read_method(table: &Value, seed: u64, folder: &Path, models: &[Model]) -> Res
         let (model, content) = (method.model, method.content());
         (entry.name.unwrap_or(model.name.to_owned()), Engine::Builtin(method.into()), model.estimand, content)
     };
-    let fingerprint = Key::new(seed).with(json!([name, entry.quantile, content]).to_string()).number();
+    let fingerprint = study.with(json!([name, entry.quantile, content]).to_string()).number();
     Ok(Named { name, engine, quantile: entry.quantile.map(|level| level.0), estimand, fingerprint })
 }

@@ -5,10 +5,10 @@ use std::path::Path;
 use stickbreak_input::{BadInput, OneOrMany, Probability, suggest};
 use stickbreak_tables::Table;
 
-use super::inventory::for_each_current;
+use super::inventory::{Place, for_each_current};
 use super::job::{Job, Outcome, SharedData};
 use super::plan::Engine;
-use super::{Plan, rows};
+use super::{FUNCTIONS, Plan, rows};
 use crate::fit::{Dataset, Fit, FitConfig, FitPlan};
 use crate::sampling::Context;
 use crate::{Error, Watcher};
@@ -110,9 +110,12 @@ impl Replay<'_> {
         };
         let (fresh, mut matches) = (rows::estimates(layout, &[&(job, outcome)]), None);
         for_each_current(out, layout, &COMPARED, |stored, places| {
+            let is_own =
+                |place: &&Place| Job { cell: place.cell, method: place.method, replicate: place.replicate } == job;
             for place in places
                 .iter()
-                .filter(|place| (place.cell, place.method, place.replicate) == (job.cell, job.method, job.replicate))
+                .filter(is_own)
+                .filter(|place| !FUNCTIONS.contains(&layout.cells[job.cell].variables[place.variable].as_str()))
             {
                 for name in COMPARED {
                     *matches.get_or_insert(true) &=

@@ -40,9 +40,7 @@ pub struct Problem<'a> {
 
 impl<'a> Problem<'a> {
     pub fn new(data: &'a Regression, quantile: f64, beta: BetaPrior, sigma: NumberOr<InverseGamma>) -> Self {
-        let mut exact = vec![1.0; data.rows()];
-        data.censored.iter().for_each(|censored| exact[censored.row] = 0.0);
-        Self { data, quantile, beta, sigma, exact }
+        Self { data, quantile, beta, sigma, exact: data.exact_indicators() }
     }
 
     /// Given the exact rows alone, sigma is inverse gamma with this shape, and this scale plus their loss.
@@ -78,9 +76,7 @@ impl<'a> Problem<'a> {
         let (shape, scale) = self.sigma_given_exact();
         let censored =
             self.data.censored.iter().map(|row| self.censored_log_likelihood(row, residuals[row.row], sigma));
-        censored.sum::<f64>()
-            - shape * sigma.ln()
-            - (scale + self.exact_loss(residuals)) / sigma
-            - 0.5 * self.beta.scores(beta).norm_squared()
+        censored.sum::<f64>() - shape * sigma.ln() - (scale + self.exact_loss(residuals)) / sigma
+            + self.beta.log_density(beta)
     }
 }

@@ -159,6 +159,10 @@ impl<'a> Ald<'a> {
 impl Sampler for Ald<'_> {
     type State = State;
 
+    fn warmup(&self) -> usize {
+        80 + 10 * self.problem.data.width()
+    }
+
     fn start(&self, from: Option<Draw>, rng: &mut Rng) -> State {
         let dispersed = || NearNormal::<f64>::dispersed_point(self.centre.factor.ncols(), rng);
         let point = from.map_or_else(dispersed, |draw| self.whiten(draw));

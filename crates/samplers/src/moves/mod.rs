@@ -1,5 +1,7 @@
 //! Markov moves that know nothing of any one model.
 
+mod learned;
 mod near_normal;
 
+pub use learned::Learned;
 pub use near_normal::{NearNormal, Scored};

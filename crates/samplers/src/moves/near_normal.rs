@@ -62,14 +62,13 @@ impl<T: Copy> NearNormal<T> {
     pub fn new(point: Vec<f64>, score: impl FnOnce(&[f64], f64) -> Scored<T>) -> Self {
         let dimension = point.len() as f64;
         let df = 6.0 + 2.0 * dimension;
-        let norm = squared_norm(&point);
-        let Scored { log_density, extra } = score(&point, norm);
+        let scored = score(&point, squared_norm(&point));
         let mut walker = Self {
             proposal: point.clone(),
             axis: point.clone(),
             point,
-            extra,
-            log_weight: log_density,
+            extra: scored.extra,
+            log_weight: f64::NAN,
             df,
             prior_precision: unit_gamma(0.5 * df),
             precision_given_point: unit_gamma(0.5 * (df + dimension)),
@@ -77,8 +76,13 @@ impl<T: Copy> NearNormal<T> {
             slices_owed: 0.0,
             tuning: Tuning::default(),
         };
-        walker.log_weight -= walker.log_t(norm);
+        walker.rescore(scored);
         walker
+    }
+
+    /// Takes the score of `point` anew, after it or the target has changed.
+    pub fn rescore(&mut self, scored: Scored<T>) {
+        (self.log_weight, self.extra) = (scored.log_density - self.log_t(squared_norm(&self.point)), scored.extra);
     }
 
     /// `score` takes a point and its squared length.

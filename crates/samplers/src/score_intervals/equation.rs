@@ -59,6 +59,12 @@ impl<'a> Sides<'a> {
         (Cow::Owned(take_rows(x, &rows)), rows.iter().map(|&row| self.y[row]).collect())
     }
 
+    /// Each row's residual, and whether it is an event.
+    pub fn residuals(&self, beta: &DVector<f64>) -> Vec<(f64, bool)> {
+        let is_event = (0..self.y.len()).map(|row| self.withdrawn.binary_search(&row).is_err());
+        residuals(&self.y, &self.data.standard.x, beta.as_slice()).into_iter().zip(is_event).collect()
+    }
+
     /// Nothing if the events run out before the level is reached.
     pub fn equation(&self, events: &QuantileFit) -> Option<Equation> {
         let (rows, width, p) = (self.data.rows() as f64, self.data.width(), self.quantile);

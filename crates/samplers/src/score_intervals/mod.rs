@@ -66,6 +66,13 @@ pub fn quotes(data: &Regression, question: Question, prior: Option<&BetaPrior>) 
     Quotes { interval: "adjusted", coefficients, band, warnings }
 }
 
+/// Each row's residual and whether it is an event, times the sign that is also given.
+pub fn model_free_residuals(data: &Regression, quantile: f64) -> Option<(Vec<(f64, bool)>, f64)> {
+    let sides = Sides::new(data, quantile);
+    let (x, y) = sides.events();
+    Some((sides.residuals(&sides.equation(&QuantileFit::new(&x, &y))?.beta), sides.sign))
+}
+
 struct Inversion<'a> {
     data: &'a Regression,
     sides: &'a Sides<'a>,

@@ -33,6 +33,9 @@ pub struct Predict {
     /// Values of the response, on the formula's scale [default: 101 over its range]
     #[arg(long, value_delimiter = ',', value_parser = finite, allow_hyphen_values = true)]
     y: Vec<f64>,
+    /// For a response log(column): take and give values in the column's own units
+    #[arg(long)]
+    original_scale: bool,
     /// Predict from the prior, not the posterior
     #[arg(long)]
     prior: bool,
@@ -78,8 +81,14 @@ impl Predict {
             }
             _ => covariate_grid(&fit.dataset, &covariates[..covariates.len().min(1)], self.points)?,
         };
-        let prediction =
-            Prediction { target, points, from_prior: self.prior, draws: self.draws, each_draw: self.each_draw };
+        let prediction = Prediction {
+            target,
+            points,
+            from_prior: self.prior,
+            original_scale: self.original_scale,
+            draws: self.draws,
+            each_draw: self.each_draw,
+        };
         let table = fit.predict(&at, &prediction, &Terminal::new(None))?;
         if !fit.run.converged {
             say("warning: NOT CONVERGED: these predictions come from chains that did not converge");

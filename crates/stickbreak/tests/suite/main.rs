@@ -3,6 +3,7 @@
 mod baselines;
 mod fits;
 mod mistakes;
+mod mixtures;
 #[cfg(unix)]
 mod outside;
 mod predictions;

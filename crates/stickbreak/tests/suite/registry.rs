@@ -12,7 +12,7 @@ use stickbreak_input::TomlFile;
 use stickbreak_numerics::seeds::Key;
 use stickbreak_numerics::statistics::order_statistic;
 
-use crate::support::{Scratch, assert_near, changed, simulated, summary_of};
+use crate::support::{Scratch, assert_near, changed, plan_in_memory, simulated, summary_of};
 
 fn bayesian_models() -> impl Iterator<Item = (&'static Model, Bayesian)> {
     MODELS.iter().filter_map(|model| Some((model, model.bayesian()?)))
@@ -20,6 +20,11 @@ fn bayesian_models() -> impl Iterator<Item = (&'static Model, Bayesian)> {
 
 fn cases(model: &Model) -> [PathBuf; 2] {
     [1, 2].map(|number| Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/exact/{}-{number}", model.name)))
+}
+
+/// Their draws cost a hundred times as much.
+fn is_mixture(case: &Path) -> bool {
+    case.file_name().unwrap().to_string_lossy().contains("mixture")
 }
 
 fn plan(case: &Path, draws: usize) -> FitPlan {
@@ -34,7 +39,7 @@ fn plan(case: &Path, draws: usize) -> FitPlan {
 fn posteriors_equal_the_exact_ones() {
     for case in bayesian_models().flat_map(|(model, _)| cases(model)) {
         let expected: Value = serde_json::from_slice(&std::fs::read(case.join("expected.json")).unwrap()).unwrap();
-        let plan = plan(&case, 50_000);
+        let plan = plan(&case, if is_mixture(&case) { 25_000 } else { 50_000 });
         let fit = plan.run(&Unwatched).unwrap();
         for (name, exact) in expected["variables"].as_object().unwrap() {
             let estimate =
@@ -70,7 +75,11 @@ fn geweke(plan: &FitPlan, sampler: Bayesian) -> f64 {
         let (chain, prior) = (below(&visited), below(&independent));
         (chain.mean - prior.mean).abs() / chain.mcse_mean.unwrap_or(0.0).hypot(prior.mcse_mean.unwrap_or(1e-9))
     };
-    (0..visited.width()).flat_map(|index| [0.15, 0.5, 0.85].map(|level| (index, level))).map(z).fold(0.0, f64::max)
+    (0..visited.width())
+        .filter(|&index| !independent.get(0).scalars[index].is_nan())
+        .flat_map(|index| [0.15, 0.5, 0.85].map(|level| (index, level)))
+        .map(z)
+        .fold(0.0, f64::max)
 }
 
 /// `ald`, sampling at a quantile level that is off by a tenth.
@@ -92,6 +101,17 @@ fn samplers_pass_gewekes_test() {
     }
 }
 
+/// An edge moves with the slopes only when it stands for several rows, which none does in the exact cases.
+#[test]
+fn the_uniform_mixture_passes_gewekes_test_with_more_rows() {
+    let prior = json!({ "beta": { "sd": 0.2 }, "alpha": 0.7, "base_shape": 3, "base_scale": 3 });
+    let data = simulated(json!({ "n": 50, "coefficients": [0, 0] }));
+    let plan =
+        plan_in_memory(json!({ "formula": "y ~ x1", "model": "uniform-mixture", "prior": prior }), data).unwrap();
+    let z = geweke(&plan, plan.config.method.model.bayesian().unwrap());
+    assert!(z < 4.0, "z = {z}");
+}
+
 #[test]
 fn a_broken_sampler_fails_gewekes_test() {
     assert!(geweke(&plan(&cases(&MODELS[0])[1], 1), broken().bayesian().unwrap()) > 4.0);
@@ -110,7 +130,12 @@ fn verdicts(case: &Path, models: &[Model], replicates: usize) -> Vec<String> {
 #[test]
 fn ranks_are_uniform() {
     for case in bayesian_models().flat_map(|(model, _)| cases(model)) {
-        assert_eq!(verdicts(&case, MODELS, 2000), ["uniform"], "{}", case.display());
+        assert_eq!(
+            verdicts(&case, MODELS, if is_mixture(&case) { 150 } else { 2000 }),
+            ["uniform"],
+            "{}",
+            case.display()
+        );
     }
 }
 
@@ -125,7 +150,8 @@ fn check_law(law: &dyn PredictiveLaw, x: &[f64]) {
         ask(&mut out);
         out[0]
     };
-    let levels = [1e-4, 0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99, 0.9999];
+    // Levels that are even in their log odds keep each piece of the integral short, however heavy the tails.
+    let levels: [f64; 201] = std::array::from_fn(|index| 1.0 / (1.0 + 9999f64.powf(1.0 - index as f64 / 100.0)));
     let ys = levels.map(|level| one(&|out| law.quantile(x, level, out)));
     for (level, y) in levels.into_iter().zip(ys) {
         assert_near(one(&|out| law.log_probability(x, f64::NEG_INFINITY, y, out)).exp(), level, 1e-9);
@@ -133,8 +159,8 @@ fn check_law(law: &dyn PredictiveLaw, x: &[f64]) {
     }
     let mut total = 0.0;
     for (ends, levels) in ys.windows(2).zip(levels.windows(2)) {
-        let width = (ends[1] - ends[0]) / 4000.0;
-        total += (0..4000)
+        let width = (ends[1] - ends[0]) / 100.0;
+        total += (0..100)
             .map(|step| one(&|out| law.log_density(x, ends[0] + (f64::from(step) + 0.5) * width, out)).exp() * width)
             .sum::<f64>();
         assert_near(one(&|out| law.log_probability(x, ends[0], ends[1], out)).exp(), levels[1] - levels[0], 1e-9);
@@ -166,16 +192,26 @@ fn a_change_of_units_changes_a_default_fit_by_those_units_alone() {
         let data =
             simulated(json!({ "n": 151, "coefficients": [1, 2, -1], "errors": "laplace", "censoring": censoring }));
         let config = json!({ "formula": "y ~ x1 + x2", "model": model.name, "quantile": 0.7, "event": (censoring > 0.0).then_some("event") });
-        let plain = summary_of(config.clone(), data.clone());
+        // For a model of log time, a factor on time moves only the intercept, and a shift is no change of units.
+        let as_response = |data| if model.of_logarithm { changed(data, "y", |_, y| y.exp()) } else { data };
+        let plain = summary_of(config.clone(), as_response(data.clone()));
         for (column, factor, shift) in
             ["y", "x1"].into_iter().flat_map(|column| [(column, 1e6, 0.0), (column, 1e-6, 0.0), (column, 1.0, 1e9)])
         {
+            if model.of_logarithm && column == "y" && shift != 0.0 {
+                continue;
+            }
+            let y_factor = if model.of_logarithm { 1.0 } else { factor };
             println!("{} with censoring {censoring}: {column} * {factor} + {shift}", model.name);
-            let other = summary_of(config.clone(), changed(data.clone(), column, |_, value| value * factor + shift));
+            let other = summary_of(
+                config.clone(),
+                changed(as_response(data.clone()), column, |_, value| value * factor + shift),
+            );
             let (sd, mcse) = (plain.numbers("sd").unwrap()[1], plain.numbers("mcse_mean").unwrap()[1]);
             // Rounding can send a chain down another path, so sampled values agree only within their error.
             let tolerance = if mcse.is_nan() { 1e-4 * sd } else { 4.0 * 2f64.sqrt() * mcse };
-            let back = |name: &str| other.numbers(name).unwrap()[1] * if column == "y" { 1.0 / factor } else { factor };
+            let back =
+                |name: &str| other.numbers(name).unwrap()[1] * if column == "y" { 1.0 / y_factor } else { factor };
             for (name, slack) in [("mean", 1.0), ("sd", 1.0), ("lower", 3.0), ("upper", 3.0)] {
                 assert_near(back(name), plain.numbers(name).unwrap()[1], slack * tolerance);
             }

@@ -218,6 +218,16 @@ fn the_benchmark_is_effective_draws_over_sampling_time() {
 }
 
 #[test]
+fn cases_change_several_keys_together() {
+    let scratch = scratch_with(
+        "replicates = 1\ngrid.n = [20, 30]\ngrid.case = [{ quantile = 0.9, errors = 'ald' }, {}]\n[[method]]\nmodel = 'rq'",
+    );
+    scratch.run("study s.toml --out a");
+    let quantiles = |errors| select(&scratch.data_set("a/estimates"), &[("errors", errors)], "quantile");
+    assert_eq!(["ald", "normal"].map(quantiles), [[0.9; 2], [0.5; 2]]);
+}
+
+#[test]
 fn a_dry_run_stores_nothing() {
     let scratch = scratch_with(STUDY);
     let plan = scratch.run("study s.toml --dry-run --out a").stdout;

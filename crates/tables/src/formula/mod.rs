@@ -60,6 +60,14 @@ impl Formula {
         formula.request().map(|_| formula)
     }
 
+    /// The same formula for the logarithm of the response, unless that is a logarithm already.
+    pub fn of_logarithm(&self) -> String {
+        match self.response.label.split_once('(') {
+            Some(("log" | "log2" | "log10" | "log1p", _)) => self.source.clone(),
+            _ => format!("log({}) ~ {}", self.response.label, &self.source[self.right.span.clone()]),
+        }
+    }
+
     /// The columns to read.
     pub fn request(&self) -> Result<Request, BadInput> {
         // Two stand-ins let `.^2` expand before the columns are known.
