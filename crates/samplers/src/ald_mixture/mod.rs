@@ -16,8 +16,8 @@ use crate::priors::BetaPrior;
 use crate::scale_mixture::{BELOW, Kernel, Law, PRIOR_KEYS, Problem, RowSums, Settings};
 use crate::{Bayesian, Draw, Draws, Estimand, Fitting, Model, Question, Quotes, Regression, Sampler, score_intervals};
 
-/// beta depends little on G, and costs far less to move.
-const SWEEPS_PER_REFRESH: usize = 6;
+/// For each update of G, which costs far more.
+const BETA_MOVES: usize = 3;
 
 pub const MODEL: Model = Model {
     name: "ald-mixture",
@@ -72,7 +72,6 @@ pub struct State {
     measure: Measure,
     rows: RowSums<Exponential>,
     proposal: Proposal,
-    sweeps: usize,
 }
 
 impl Problem<'_, Exponential> {
@@ -90,7 +89,7 @@ impl Problem<'_, Exponential> {
     }
 
     fn update_measure(&self, state: &mut State, rng: &mut Rng) {
-        let State { beta, measure, rows, proposal, .. } = state;
+        let State { beta, measure, rows, proposal } = state;
         self.place(beta.value(), rows);
         let mut counts = [vec![0; measure.atoms().count()]];
         rows.count_labels(std::slice::from_ref(measure), &mut counts, rng);
@@ -115,23 +114,20 @@ impl Sampler for Problem<'_, Exponential> {
     type State = State;
 
     fn warmup(&self) -> usize {
-        400 + 60 * self.data.width()
+        120 + 20 * self.data.width()
     }
 
     fn start(&self, from: Option<Draw>, rng: &mut Rng) -> State {
         let (beta, mut measures) = self.starting_state(from, rng);
         let spreads = DVector::from_element(beta.len(), 1.5 * self.beta_spread());
         let beta = Learned::new(self.start.clone(), &spreads, &beta);
-        State { beta, measure: measures.remove(0), rows: RowSums::new(self), proposal: Proposal::default(), sweeps: 0 }
+        State { beta, measure: measures.remove(0), rows: RowSums::new(self), proposal: Proposal::default() }
     }
 
     fn sweep(&self, state: &mut State, adapting: bool, rng: &mut Rng) {
-        if state.sweeps.is_multiple_of(SWEEPS_PER_REFRESH) {
-            self.update_measure(state, rng);
-        }
-        state.sweeps += 1;
+        self.update_measure(state, rng);
         let State { beta, measure, rows, .. } = state;
-        if !measure.pinned {
+        for _ in 0..if measure.pinned { 0 } else { BETA_MOVES } {
             beta.sweep(adapting, rng, |beta| {
                 self.place(beta, rows);
                 rows.evaluate([&measure.large[..]]) + self.beta.log_density(beta)

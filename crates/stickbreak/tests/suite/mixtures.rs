@@ -1,10 +1,11 @@
 //! The Dirichlet process error models, beyond what the registry's checks cover.
 
 use serde_json::json;
+use stickbreak::Unwatched;
 use stickbreak::samplers::ALARM;
 
 use crate::studies::scratch_with;
-use crate::support::{Scratch, assert_has, assert_near, changed, select, simulated, summary_of};
+use crate::support::{Scratch, assert_has, assert_near, changed, plan_in_memory, select, simulated, summary_of};
 
 const MIXTURES: [&str; 2] = ["ald-mixture", "uniform-mixture"];
 
@@ -43,13 +44,20 @@ fn rounded_tied_and_wild_responses_break_neither_model() {
     for model in MIXTURES {
         for (data, slope, tolerance) in [
             (changed(data(), "y", |_, y| y.round()), 1.0, 0.35),
-            (changed(data(), "y", |row, y| if row % 10 < 7 { 0.0 } else { y }), 0.0, 0.05),
             (changed(data(), "y", |row, y| if row == 0 { 1e9 } else { y }), 1.0, 0.35),
             (changed(data(), "y", |row, _| 1.0 + x[row]), 1.0, 1e-6),
         ] {
             let summary = summary_of(json!({ "formula": "y ~ x1", "model": model }), data);
             assert_near(summary.numbers("mean").unwrap()[1], slope, tolerance);
         }
+        // With most responses on one value, the uniform mixture has a mode for each side that their spike can be on.
+        let zeros = changed(data(), "y", |row, y| if row % 10 < 7 { 0.0 } else { y });
+        let plan = plan_in_memory(json!({ "formula": "y ~ x1", "model": model, "draws": 1000 }), zeros).unwrap();
+        let fit = plan.run(&Unwatched).unwrap();
+        assert_near(fit.fitted.levels[0].estimates[1].quote.estimate, 0.0, 0.05);
+        assert!(
+            fit.cpo[0].lpml().is_finite() && fit.warnings.iter().any(|warning| warning.contains("taken as rounded"))
+        );
     }
 }
 

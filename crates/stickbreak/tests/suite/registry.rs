@@ -12,7 +12,7 @@ use stickbreak_input::TomlFile;
 use stickbreak_numerics::seeds::Key;
 use stickbreak_numerics::statistics::order_statistic;
 
-use crate::support::{Scratch, assert_near, changed, plan_in_memory, simulated, summary_of};
+use crate::support::{Scratch, assert_near, changed, plan_in_memory, simulated};
 
 fn bayesian_models() -> impl Iterator<Item = (&'static Model, Bayesian)> {
     MODELS.iter().filter_map(|model| Some((model, model.bayesian()?)))
@@ -119,7 +119,8 @@ fn a_broken_sampler_fails_gewekes_test() {
 
 /// At the exact cases' size. `just calibrate` does the same at a realistic one.
 fn verdicts(case: &Path, models: &[Model], replicates: usize) -> Vec<String> {
-    let (scratch, flags) = (Scratch::new(), json!({ "replicates": replicates }));
+    let (scratch, flags) =
+        (Scratch::new(), json!({ "replicates": replicates, "draws": is_mixture(case).then_some(500) }));
     let plan = Origin::plan(&case.join("fit.toml"), flags.as_object().unwrap().clone(), models).unwrap();
     plan.run(&scratch.path("out"), RunOptions::default(), &Unwatched).unwrap();
     let study = StoredStudy::open(&scratch.path("out")).unwrap();
@@ -144,6 +145,15 @@ fn calibration_flags_a_broken_sampler() {
     assert!(verdicts(&cases(&MODELS[0])[1], &[broken()], 1000).contains(&"not uniform".to_owned()));
 }
 
+/// The trapezoid rule, halving each piece until a step in the function cannot hide in it.
+fn integral(function: &dyn Fn(f64) -> f64, low: f64, high: f64) -> f64 {
+    let (left, right, middle) = (function(low), function(high), low.midpoint(high));
+    match (left - right).abs() * (high - low) < 1e-6 {
+        true => left.midpoint(right) * (high - low),
+        false => integral(function, low, middle) + integral(function, middle, high),
+    }
+}
+
 fn check_law(law: &dyn PredictiveLaw, x: &[f64]) {
     let one = |ask: &dyn Fn(&mut [f64])| {
         let mut out = [0.0];
@@ -159,10 +169,7 @@ fn check_law(law: &dyn PredictiveLaw, x: &[f64]) {
     }
     let mut total = 0.0;
     for (ends, levels) in ys.windows(2).zip(levels.windows(2)) {
-        let width = (ends[1] - ends[0]) / 100.0;
-        total += (0..100)
-            .map(|step| one(&|out| law.log_density(x, ends[0] + (f64::from(step) + 0.5) * width, out)).exp() * width)
-            .sum::<f64>();
+        total += integral(&|y| one(&|out| law.log_density(x, y, out)).exp(), ends[0], ends[1]);
         assert_near(one(&|out| law.log_probability(x, ends[0], ends[1], out)).exp(), levels[1] - levels[0], 1e-9);
     }
     assert_near(total, 0.9998, 1e-3);
@@ -191,10 +198,11 @@ fn a_change_of_units_changes_a_default_fit_by_those_units_alone() {
     {
         let data =
             simulated(json!({ "n": 151, "coefficients": [1, 2, -1], "errors": "laplace", "censoring": censoring }));
-        let config = json!({ "formula": "y ~ x1 + x2", "model": model.name, "quantile": 0.7, "event": (censoring > 0.0).then_some("event") });
+        let config = json!({ "formula": "y ~ x1 + x2", "model": model.name, "quantile": 0.7, "draws": 1000, "event": (censoring > 0.0).then_some("event") });
         // For a model of log time, a factor on time moves only the intercept, and a shift is no change of units.
         let as_response = |data| if model.of_logarithm { changed(data, "y", |_, y| y.exp()) } else { data };
-        let plain = summary_of(config.clone(), as_response(data.clone()));
+        let summary = |data| plan_in_memory(config.clone(), data).unwrap().run(&Unwatched).unwrap().summary();
+        let plain = summary(as_response(data.clone()));
         for (column, factor, shift) in
             ["y", "x1"].into_iter().flat_map(|column| [(column, 1e6, 0.0), (column, 1e-6, 0.0), (column, 1.0, 1e9)])
         {
@@ -203,10 +211,7 @@ fn a_change_of_units_changes_a_default_fit_by_those_units_alone() {
             }
             let y_factor = if model.of_logarithm { 1.0 } else { factor };
             println!("{} with censoring {censoring}: {column} * {factor} + {shift}", model.name);
-            let other = summary_of(
-                config.clone(),
-                changed(as_response(data.clone()), column, |_, value| value * factor + shift),
-            );
+            let other = summary(changed(as_response(data.clone()), column, |_, value| value * factor + shift));
             let (sd, mcse) = (plain.numbers("sd").unwrap()[1], plain.numbers("mcse_mean").unwrap()[1]);
             // Rounding can send a chain down another path, so sampled values agree only within their error.
             let tolerance = if mcse.is_nan() { 1e-4 * sd } else { 4.0 * 2f64.sqrt() * mcse };
