@@ -167,7 +167,9 @@ impl Sampler for Ald<'_> {
         let dispersed = || NearNormal::<f64>::dispersed_point(self.centre.factor.ncols(), rng);
         let point = from.map_or_else(dispersed, |draw| self.whiten(draw));
         let mut scratch = Scratch::default();
-        let walker = NearNormal::new(point, |point, norm| self.score(point, norm, &mut scratch));
+        // With few rows beyond the quantile, the posterior is a wedge that runs far past its approximation.
+        let rows_beyond = self.problem.data.rows() as f64 * self.problem.quantile.min(1.0 - self.problem.quantile);
+        let walker = NearNormal::new(point, 1.0 + rows_beyond, |point, norm| self.score(point, norm, &mut scratch));
         State { walker, sigma: self.centre.sigma, scratch }
     }
 

@@ -23,7 +23,7 @@ impl Learned {
     /// Starts at `value`, with a guess at the target's centre and sds. It must be given its density by `rescore`.
     pub fn new(centre: DVector<f64>, spreads: &DVector<f64>, value: &DVector<f64>) -> Self {
         let point = (value - &centre).component_div(spreads);
-        let walker = NearNormal::new(point.data.into(), |_, _| Scored {
+        let walker = NearNormal::new(point.data.into(), f64::INFINITY, |_, _| Scored {
             log_density: f64::NEG_INFINITY,
             extra: f64::NEG_INFINITY,
         });

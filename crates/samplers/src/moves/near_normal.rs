@@ -59,9 +59,10 @@ impl<T: Copy> NearNormal<T> {
         (0..dimension).map(|_| 2.5 * rng.sample::<f64, _>(StandardNormal)).collect()
     }
 
-    pub fn new(point: Vec<f64>, score: impl FnOnce(&[f64], f64) -> Scored<T>) -> Self {
+    /// The t has at most `most_df` degrees of freedom: few, for a target that may have a long tail.
+    pub fn new(point: Vec<f64>, most_df: f64, score: impl FnOnce(&[f64], f64) -> Scored<T>) -> Self {
         let dimension = point.len() as f64;
-        let df = 6.0 + 2.0 * dimension;
+        let df = most_df.min(6.0 + 2.0 * dimension);
         let scored = score(&point, squared_norm(&point));
         let mut walker = Self {
             proposal: point.clone(),

@@ -147,6 +147,15 @@ fn unconverged_fits_are_counted_and_kept() {
 }
 
 #[test]
+fn every_replicate_converges_with_hardly_a_row_beyond_the_quantile() {
+    let scratch = scratch_with(
+        "replicates = 50\ndata = { coefficients = [1, 1], quantile = 0.99 }\ngrid.n = [20, 100]\n[[method]]\nmodel = 'ald'",
+    );
+    scratch.run("study s.toml --out a");
+    assert_eq!(scratch.data_set("a/estimates").texts("status").unwrap().levels, ["ok"]);
+}
+
+#[test]
 fn quoted_intervals_cover_where_raw_ones_do_not() {
     let scratch = scratch_with(
         "data = { n = 200, quantile = 0.9, coefficients = [1, 2], covariates = ['exponential'], scale = [0.2, 1] }
