@@ -60,7 +60,7 @@ error-density: (study "error-density" "--measures" "mean")
 small-cell config="configs/small-cell.toml": build
     mkdir -p results/small-cell
     for model in ald uniform-mixture weibull; do \
-        {{ stickbreak }} fit {{ config }} --model $model --out out/small-cell/$model > results/small-cell/$model.txt || exit 1; done
+        {{ stickbreak }} fit {{ config }} --model $model --out out/small-cell/$model --overwrite > results/small-cell/$model.txt || exit 1; done
     {{ stickbreak }} compare out/small-cell/* > results/small-cell/comparison.txt
     cargo run --release --example figures small-cell
 

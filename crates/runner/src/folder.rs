@@ -83,8 +83,20 @@ pub(crate) fn holds_others(
         return Err(BadInput::new(format!("{} is a file, not a folder", folder.display())).help("choose another --out"));
     }
     // run.json is written before anything else, so it is looked for last: another job may be starting.
-    let occupied = SUMMARIES.iter().chain(&RESULTS).chain(&[RUN]).any(|name| folder.join(name).exists());
-    let others = occupied && !read_run(folder).is_ok_and(|(kind, run)| is_ours(kind, &run));
+    let taken =
+        SUMMARIES.iter().chain(&RESULTS).chain(&[RUN]).find(|name| name.contains('.') && folder.join(name).exists());
+    let others = match (taken, read_run(folder)) {
+        (_, Ok((kind, run))) => !is_ours(kind, &run),
+        (None, Err(_)) => !list(&folder.join("estimates")).unwrap_or_default().is_empty(),
+        // It may be the user's own data, so not even --overwrite replaces it.
+        (Some(name), Err(_)) => {
+            return Err(BadInput::new(format!(
+                "{} holds a {name} that this version of stickbreak did not write",
+                folder.display()
+            ))
+            .help("choose another folder with --out"));
+        }
+    };
     if others && !overwrite {
         return Err(BadInput::new(format!("{} holds other results", folder.display()))
             .help("choose another folder with --out, or pass --overwrite to replace them"));

@@ -137,7 +137,7 @@ fn small_cell() -> Outcome {
                 let [low, lower, median, upper, high] =
                     [0.001, 0.025, 0.5, 0.975, 0.995].map(|p| order_statistic(values.to_vec(), p));
                 row.push(format!("{median:.0} ({lower:.0} to {upper:.0})"));
-                panel.add(Colour::Series(arm), Mark::Bars(histogram(values, (low, high), 35)));
+                panel.add(Colour::Series(arm), Mark::Bars(histogram(values, (low, high.min(3.0 * median)), 35)));
             }
             row.push(format!("{:.2}", fitted.iter().map(gap).fold(0.0, f64::max)));
             sheet.rows.push(row);

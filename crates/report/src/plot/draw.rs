@@ -164,7 +164,7 @@ impl Scale {
                 (0..20).map(|index| ((low / step).ceil() + f64::from(index)) * step).take_while(|&value| value <= high);
             values.map(|value| (value, crate::digits::to_spread(value, 10.01 * step))).collect::<Vec<_>>()
         };
-        let room = if vertical { 32.0 } else { 16.0 + text_width(ticks_for(6.0).iter().map(|(_, text)| text)) };
+        let room = if vertical { 22.0 } else { 16.0 + text_width(ticks_for(6.0).iter().map(|(_, text)| text)) };
         Self { range: low..high, ticks: ticks_for((length / room).clamp(3.0, 8.0)) }
     }
 

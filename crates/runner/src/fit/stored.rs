@@ -12,7 +12,7 @@ use stickbreak_tables::data::Data;
 use stickbreak_tables::formula::Encoding;
 use stickbreak_tables::{Table, read_parquet, write_parquet};
 
-use super::{Dataset, Fit, FitConfig};
+use super::{DataSettings, Dataset, Fit, FitConfig};
 use crate::{Error, Estimate, Kind, folder};
 
 /// A fit's `run.json`.
@@ -218,7 +218,9 @@ impl StoredFit {
         let run: FitRun = folder::read_run_as(folder, &[Kind::Fit])?;
         let mut settings = run.config.clone();
         let priors = settings.as_object_mut().and_then(|table| table.shift_remove("prior")).unwrap_or_default();
-        let config = FitConfig::read(&settings, models)?;
+        let mut config = FitConfig::read(&settings, models)?;
+        // A replayed fit's response was log time already, and reading a config would take its logarithm.
+        config.settings = DataSettings::read(&settings)?;
         let read = |name: &str| read_parquet(&folder.join(name), None);
 
         let mut table = read("data.parquet")?;

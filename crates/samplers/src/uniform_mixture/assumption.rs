@@ -1,14 +1,47 @@
-//! Tests that the error density falls away from the quantile on both sides, without fitting the model.
+//! Tests what the model assumes of the errors, without fitting it.
 
+use stickbreak_numerics::linear::weighted_sum;
+use stickbreak_numerics::special::gamma_cdf;
 use stickbreak_numerics::statistics::kaplan_meier;
+use stickbreak_numerics::vector::dot;
 
 use crate::{ALARM, Regression, score_intervals};
 
-/// A flat density, the hardest that the model allows, passes this about 19 times in 20.
+/// Allows for the scan over many pairs of distances.
 const CRITICAL_Z: f64 = 2.9;
 const CUTS: usize = 10;
 
+/// Strict, because the test ignores the error in the fitted median.
+const SPREAD_SIGNIFICANCE: f64 = 0.001;
+
 pub fn check(data: &Regression, quantile: f64) -> Option<String> {
+    let finding = misplaced_mode(data, quantile).or_else(|| unequal_spread(data))?;
+    Some(format!("{ALARM}: {finding}. Its estimates may be biased and its intervals too narrow; use `ald`"))
+}
+
+/// A rank test of the distance from the median against the covariates.
+fn unequal_spread(data: &Regression) -> Option<String> {
+    let slopes = data.width().checked_sub(1).filter(|&slopes| slopes > 0 && data.standard.has_intercept)?;
+    let (residuals, _) = score_intervals::model_free_residuals(data, 0.5)?;
+    let steps = kaplan_meier(residuals.clone());
+    let score = |&(residual, event): &(f64, bool)| {
+        let rank = 1.0 - steps[..steps.partition_point(|step| step.0 <= residual)].last().map_or(1.0, |step| step.1);
+        let from_middle = (rank - 0.5).abs();
+        // A censored row gets the mean score of the ranks above its own.
+        match event {
+            true => 2.0 * from_middle - 0.5,
+            false => (rank - 0.5) * (0.5 - from_middle) / (1.0 - rank).max(1e-12),
+        }
+    };
+    let scores: Vec<f64> = residuals.iter().map(score).collect();
+    let statistic = weighted_sum(&data.standard.x, &scores).rows(1, slopes).norm_squared() / dot(&scores, &scores);
+    (1.0 - gamma_cdf(0.5 * statistic, 0.5 * slopes as f64) < SPREAD_SIGNIFICANCE).then(|| {
+        format!("this model needs the same errors at every x, but their spread changes (chi-squared = {statistic:.0} on {slopes} df)")
+    })
+}
+
+/// The density must fall away from the quantile on both sides.
+fn misplaced_mode(data: &Regression, quantile: f64) -> Option<String> {
     let (mut residuals, sign) = score_intervals::model_free_residuals(data, quantile)?;
     // The rows that the plane passes through are there by construction.
     let rounding = data.standard.rounding();
@@ -45,8 +78,7 @@ pub fn check(data: &Regression, quantile: f64) -> Option<String> {
     let (z, side) = [(worst(-1.0), "below"), (worst(1.0), "above")].into_iter().max_by(|a, b| a.0.total_cmp(&b.0))?;
     (z > CRITICAL_Z).then(|| {
         format!(
-            "{ALARM}: this model needs the errors' mode at the quantile, but the residuals grow denser {side} it (z = {z:.1}). \
-             Its estimates are biased and its intervals too narrow; use `ald` or `ald-mixture`"
+            "this model needs the errors' mode at the quantile, but the residuals grow denser {side} it (z = {z:.1})"
         )
     })
 }

@@ -14,7 +14,7 @@ use crate::{Bayesian, Estimand, Fitting, Model, Regression};
 
 pub const MODEL: Model = Model {
     name: "uniform-mixture",
-    summary: "Linear quantile regression with Dirichlet process mixtures of uniform errors; right only if the errors' mode is at the quantile",
+    summary: "Linear quantile regression with Dirichlet process mixtures of uniform errors; right only if the errors have their mode at the quantile and one spread",
     prior_keys: PRIOR_KEYS,
     estimand: Estimand::Quantile,
     of_logarithm: false,

@@ -175,6 +175,8 @@ fn a_folder_of_other_results_is_kept_unless_asked() {
     assert!(!scratch.path("a/draws.parquet").exists() && !scratch.path("a/figures/figure-trace.svg").exists());
     assert_eq!(scratch.text("a/notes.txt"), "mine");
     scratch.refuses("predict a --out engel.csv", &["exists"]);
+    scratch.write("data.parquet", "mine");
+    scratch.refuses("fit engel.csv foodexp~income --out . --overwrite", &["data.parquet", "did not write"]);
 }
 
 #[test]

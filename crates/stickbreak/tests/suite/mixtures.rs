@@ -38,6 +38,21 @@ fn the_uniform_mixture_leads_with_a_mode_that_is_not_at_the_quantile() {
 }
 
 #[test]
+fn the_uniform_mixture_objects_to_a_spread_that_changes_and_seldom_to_one_that_does_not() {
+    let scratch = scratch_with(
+        "replicates = 100\ndata = { n = 200, coefficients = [1, 2], covariates = ['uniform'], errors = 'student-t' }
+         grid = { scale = [[1, 0], [0.2, 2]], censoring = [0, 0.3] }\n[[method]]\nmodel = 'uniform-mixture'\ndraws = 1\nwarmup = 0",
+    );
+    scratch.run("study s.toml --out a");
+    let rows = scratch.data_set("a/estimates");
+    let (scales, messages) = (rows.texts("scale").unwrap(), rows.texts("message").unwrap());
+    let objects = |row: usize| messages.get(row).is_some_and(|message| message.contains("spread changes"));
+    let share =
+        |scale| (0..rows.rows()).filter(|&row| scales.get(row) == Some(scale) && objects(row)).count() as f64 / 400.0;
+    assert!(share("[1.0, 0.0]") < 0.02 && share("[0.2, 2.0]") > 0.7);
+}
+
+#[test]
 fn rounded_tied_and_wild_responses_break_neither_model() {
     let data = || simulated(json!({ "n": 120, "coefficients": [1, 1], "errors": "laplace" }));
     let x = data().numbers("x1").unwrap().to_vec();

@@ -190,6 +190,22 @@ fn a_replay_matches_its_stored_row() {
 }
 
 #[test]
+fn every_model_replays() {
+    let methods: String =
+        MODELS.iter().map(|model| format!("[[method]]\nmodel = '{}'\ndraws = 50\n", model.name)).collect();
+    let scratch = scratch_with(&format!(
+        "replicates = 2\nfunctions = true\ndata = {{ n = 40, coefficients = [0, 1] }}\n{methods}"
+    ));
+    scratch.run("study s.toml --out a");
+    for model in MODELS {
+        assert_has(
+            &scratch.run(&format!("replay a --replicate 2 --method {}", model.name)).stdout,
+            "matches the stored row",
+        );
+    }
+}
+
+#[test]
 fn paired_differences_and_exports() {
     let scratch = scratch_with(
         "replicates = 50\ndata.n = 31\n[[method]]\nmodel = 'rq'\nname = '=a_b & 5% | c'\n[[method]]\nmodel = 'ols'",
