@@ -6,7 +6,7 @@ from common import figure, fit, simulated, write_table
 
 rows = []
 sizes = [*product([250, 2500], [1, 8], [0.1, 0.5, 0.9]), (25_000, 1, 0.5)]
-for model, (n, covariates, quantile) in product(["ald-mixture", "uniform-mixture"], sizes):
+for (n, covariates, quantile), model in product(sizes, ["ald-mixture", "uniform-mixture"]):
     done = fit(simulated(n, covariates, f"quantile = {quantile}"), "y ~ .", "--model", model, "--quantile", quantile)
     effort = [
         f"{done.run['draws_per_chain']:,}",

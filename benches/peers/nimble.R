@@ -55,7 +55,8 @@ start <- function() {
   rate <- matrix(rgamma(sides * atoms, 2), sides)
   rate[, 1] <- 0.1 # One wide atom, so that every row has a density.
   own <- if (uniform) list(breaks = matrix(rexp(2 * atoms - 2), 2)) else list(label = sample(3, nrow(data), TRUE))
-  c(own, list(beta = rnorm(2, c(0, cor(data$x, data$y)), 0.2), alpha = rep(1, sides), base = rep(1, sides), rate = rate))
+  beta <- rnorm(2, c(0, cor(data$x, data$y)), 0.2)
+  c(own, list(beta = beta, alpha = rep(1, sides), base = rep(1, sides), rate = rate))
 }
 
 set.seed(1)

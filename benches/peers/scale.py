@@ -27,7 +27,7 @@ for model, n, covariates, quantile, censoring in FITS:
     if done.run["draws_per_chain"]:
         note += f"; converged, {figure(done.rate())} ESS/s" if done.run["converged"] else "; NOT CONVERGED"
     censored = f", {censoring:.0%} censored" if censoring else ""
-    rows.append(row(f"`fit` {model}, n = {n:,}, {covariates} covariates, p = {quantile}{censored}", done.usage, note))
+    rows.append(row(f"`fit` {model}, n = {n:,}, k = {covariates + 1}, p = {quantile}{censored}", done.usage, note))
 
 fit(simulated(1000, 5), "y ~ .")
 usage = measure(BINARY, "predict", "fit", "--at", simulated(100_000, 5), "--out", "predicted.parquet")
