@@ -101,17 +101,25 @@ impl Lattice {
 }
 
 impl Problem<'_, Uniform> {
-    /// Shifts the intercept, and keeps every edge where it is among the responses.
     pub(super) fn move_intercept(&self, state: &mut State, adapting: bool, rng: &mut Rng) {
-        let step = state.shift_step.draw(rng);
+        let accepted = self.shift(state, state.shift_step.draw(rng), rng);
+        if adapting {
+            state.shift_step.adapt(accepted);
+        }
+    }
+
+    /// With many rows the intercept can have modes that are many usual steps apart.
+    pub(super) fn jump_intercept(&self, state: &mut State, rng: &mut Rng) {
+        self.shift(state, state.shift_step.draw(rng) * rng.random_range(1.5..8.0), rng);
+    }
+
+    /// Shifts the intercept, and keeps every edge where it is among the responses.
+    fn shift(&self, state: &mut State, step: f64, rng: &mut Rng) -> bool {
         let atoms = [(BELOW, step), (ABOVE, -step)].map(|(side, change)| {
             let atoms = &state.measures[side].large;
             stretched(atoms, atoms.iter().map(|atom| atom.scale + change))
         });
-        let accepted = self.try_move(state, Place { shift: state.place.shift + step, ..state.place }, atoms, 0.0, rng);
-        if adapting {
-            state.shift_step.adapt(accepted);
-        }
+        self.try_move(state, Place { shift: state.place.shift + step, ..state.place }, atoms, 0.0, rng)
     }
 
     /// Moves along the line, and lets each edge that matters find a new place among the moved residuals.

@@ -161,6 +161,7 @@ impl Sampler for Problem<'_, Uniform> {
                 (0..EDGE_MOVES).for_each(|turn| self.move_edge(state, turn % 2, rng));
                 if self.data.standard.has_intercept {
                     self.move_intercept(state, adapting, rng);
+                    (0..2 * (visits - 1).min(3)).for_each(|_| self.jump_intercept(state, rng));
                 }
             }
         }
