@@ -4,7 +4,7 @@ use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use nalgebra::DMatrix;
 use serde_json::json;
 use stickbreak_diagnostics::{leave_one_out, summarise};
-use stickbreak_generators::Generator;
+use stickbreak_generators::{Generator, Simulator};
 use stickbreak_numerics::seeds::Key;
 use stickbreak_samplers::{Draws, Fitting, MODELS, Question, Regression};
 
@@ -28,7 +28,7 @@ fn models(criterion: &mut Criterion) {
                 });
             }
             Fitting::Bayesian(bayesian) => {
-                let prepare = || (bayesian.posterior)(&data, 0.9, &json!({})).unwrap();
+                let prepare = || (bayesian.posterior)(&data, &[0.9], &json!({})).unwrap();
                 let posterior = prepare();
                 let (mut chain, variables) =
                     (posterior.chain(None, Key::new(1).stream(0)), posterior.variables().len());
@@ -37,7 +37,7 @@ fn models(criterion: &mut Criterion) {
                 group.bench_function("intervals", |bencher| bencher.iter(|| posterior.adjusted(0.95)));
                 group.throughput(Throughput::Elements(SWEEPS as u64));
                 group.bench_function("sweeps", |bencher| {
-                    bencher.iter(|| chain.extend(&mut Draws::new(variables), SWEEPS))
+                    bencher.iter(|| chain.extend(&mut Draws::new(variables), SWEEPS, 1))
                 });
             }
         }

@@ -6,6 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use stickbreak_input::{BadInput, Finite, Positive, Probability, parse};
 use stickbreak_numerics::seeds::Rng;
+use stickbreak_numerics::special::normal_quantile;
+use stickbreak_numerics::statistics::order_statistic;
 
 use crate::{as_table, one, zero};
 
@@ -62,6 +64,20 @@ impl Covariate {
             Self::Exponential { rate } => rng.sample::<f64, _>(Exp1) / rate.0,
             Self::Binary { probability } => f64::from(rng.random_bool(probability.0)),
             Self::Fixed { values } => values[row % values.len()].0,
+        }
+    }
+
+    pub fn is_bounded(&self) -> bool {
+        !matches!(self, Self::Normal { .. } | Self::Exponential { .. })
+    }
+
+    pub fn quantile(&self, share: f64) -> f64 {
+        match self {
+            Self::Normal { mean, sd } => mean.0 + sd.0 * normal_quantile(share),
+            Self::Uniform { lower, upper } => lower.0 + share * (upper.0 - lower.0),
+            Self::Exponential { rate } => -(-share).ln_1p() / rate.0,
+            Self::Binary { probability } => f64::from(share > 1.0 - probability.0),
+            Self::Fixed { values } => order_statistic(values.iter().map(|value| value.0).collect(), share),
         }
     }
 

@@ -45,6 +45,16 @@ pub(crate) enum ErrorLaw {
         #[serde(default = "four")]
         shape: Finite,
     },
+    /// Half a t on each side of its mode, which is its p-th quantile.
+    TwoPiece {
+        p: Probability,
+        #[serde(default = "one")]
+        below: Positive,
+        #[serde(default = "one")]
+        above: Positive,
+        #[serde(default = "three")]
+        df: Positive,
+    },
     #[serde(alias = "lognormal")]
     LogNormal {
         #[serde(default = "one")]
@@ -72,7 +82,7 @@ impl ErrorLaw {
         let mut parameters: Vec<_> =
             table.iter().filter(|(key, _)| *key != "family").map(|(key, value)| format!("{key}={value}")).collect();
         parameters.sort();
-        if ["ald", "asymmetric-laplace"].contains(&family.as_str()) {
+        if ["ald", "asymmetric-laplace", "two-piece"].contains(&family.as_str()) {
             table.entry("p").or_insert(quantile.0.into());
         }
         let law: Self = parse(&Value::Object(table))?;
@@ -89,7 +99,9 @@ impl ErrorLaw {
             Self::NormalMixture { weights, .. } if (weights.iter().map(|w| w.0).sum::<f64>() - 1.0).abs() > 1e-9 => {
                 "`weights` must add up to 1"
             }
-            Self::StudentT { df } if !(0.5..=1000.0).contains(&df.0) => "`df` must be from 0.5 to 1000",
+            Self::StudentT { df } | Self::TwoPiece { df, .. } if !(0.5..=1000.0).contains(&df.0) => {
+                "`df` must be from 0.5 to 1000"
+            }
             Self::SkewNormal { shape } if shape.0.abs() > 1000.0 => "`shape` must be from -1000 to 1000",
             Self::LogNormal { sdlog } if sdlog.0 > 5.0 => "`sdlog` must be at most 5",
             _ => return Ok(()),
@@ -114,6 +126,9 @@ impl ErrorLaw {
                 means[chosen].0 + sds[chosen].0 * normal(rng)
             }
             Self::StudentT { df } => rng.sample(StudentT::new(df.0).expect("df is positive")),
+            Self::TwoPiece { p, below, above, df } => {
+                Self::StudentT { df: *df }.draw(rng).abs() * if rng.random_bool(p.0) { -below.0 } else { above.0 }
+            }
             Self::SkewNormal { shape } => (shape.0 * normal(rng).abs() + normal(rng)) / shape.0.hypot(1.0),
             Self::LogNormal { sdlog } => (sdlog.0 * normal(rng)).exp(),
         }
@@ -140,6 +155,20 @@ impl ErrorLaw {
             Self::SkewNormal { shape } => {
                 (2.0 * normal_density(e) * normal_cdf(shape.0 * e), normal_cdf(e) - 2.0 * owens_t(e, shape.0))
             }
+            Self::TwoPiece { p, below, above, df } => {
+                let (mass, scale) = if e < 0.0 { (p.0, below.0) } else { (1.0 - p.0, above.0) };
+                let beyond = 2.0 * mass * student_cdf(-e.abs() / scale, df.0);
+                (
+                    2.0 * mass * student_density(e / scale, df.0) / scale,
+                    if e < 0.0 {
+                        beyond
+                    } else if e == 0.0 {
+                        p.0
+                    } else {
+                        1.0 - beyond
+                    },
+                )
+            }
             Self::LogNormal { .. } if e <= 0.0 => (0.0, 0.0),
             Self::LogNormal { sdlog } => normal(e.ln() / sdlog.0, sdlog.0 * e),
         }
@@ -154,7 +183,10 @@ impl ErrorLaw {
     pub fn mean(&self) -> Option<f64> {
         Some(match self {
             Self::AsymmetricLaplace { sigma, p } => sigma.0 / p.0 - sigma.0 / (1.0 - p.0),
-            Self::StudentT { df } if df.0 <= 1.0 => return None,
+            Self::StudentT { df } | Self::TwoPiece { df, .. } if df.0 <= 1.0 => return None,
+            Self::TwoPiece { p, below, above, df } => {
+                2.0 * df.0 / (df.0 - 1.0) * student_density(0.0, df.0) * ((1.0 - p.0) * above.0 - p.0 * below.0)
+            }
             Self::Laplace { .. } | Self::Normal { .. } | Self::StudentT { .. } => 0.0,
             Self::NormalMixture { weights, means, .. } => weights.iter().zip(means).map(|(w, m)| w.0 * m.0).sum(),
             Self::SkewNormal { shape } => FRAC_2_PI.sqrt() * shape.0 / shape.0.hypot(1.0),

@@ -1,7 +1,7 @@
 //! The data agree with the truth that their generator states, and the truth agrees with SciPy.
 
 use serde_json::{Value, json};
-use stickbreak_generators::Generator;
+use stickbreak_generators::{Generator, Simulator};
 use stickbreak_numerics::seeds::Key;
 use stickbreak_numerics::statistics::{mean, variance};
 
@@ -34,7 +34,7 @@ fn generator(errors: &Value, censoring: f64) -> Generator {
 fn true_quantiles_and_densities_equal_scipy() {
     for (errors, gap, density) in laws() {
         let generator = generator(&errors, 0.0);
-        assert_eq!(generator.quantile_coefficients(0.25), [1.0, 2.0]);
+        assert_eq!(generator.quantile_coefficients(0.25).unwrap(), [1.0, 2.0]);
         // At x = 1.5 the location is 4 and the spread is 2.
         let y = generator.quantile(&[1.5], 0.9);
         assert!((y - 4.0 - 2.0 * gap).abs() < 1e-8, "{errors}: {y}");
@@ -51,7 +51,7 @@ fn data_fall_below_each_true_quantile_as_often_as_it_says_and_around_the_true_me
             data.response.iter().zip(&data.covariates[0]).map(|(y, x)| y - beta[0] - beta[1] * x).collect()
         };
         for level in [0.05, 0.25, 0.6, 0.95] {
-            let below = residuals(generator.quantile_coefficients(level)).iter().filter(|&&e| e < 0.0).count();
+            let below = residuals(generator.quantile_coefficients(level).unwrap()).iter().filter(|&&e| e < 0.0).count();
             assert!((below as f64 / 1e5 - level).abs() < 4.0 * (level * (1.0 - level) / 1e5).sqrt(), "{errors}");
         }
         let around_mean = residuals(generator.mean_coefficients().unwrap());

@@ -2,10 +2,12 @@
 
 mod bad_input;
 mod settings;
+mod term;
 mod toml_file;
 
 pub use bad_input::{BadInput, Step, closest, suggest};
 pub use settings::{Finite, NumberOr, OneOrMany, Positive, Probability, parse};
+pub use term::{Term, TermKind};
 pub use toml_file::TomlFile;
 
 use std::borrow::Cow;

@@ -1,4 +1,4 @@
-//! `exp` and `ln` without branches or tables, so that loops over them vectorise.
+//! `exp`, `ln` and the normal tail without branches or tables, so that loops over them vectorise.
 
 const LN_2_HIGH: f64 = 0.693_147_180_369_123_8;
 const LN_2_LOW: f64 = 1.908_214_929_270_587_7e-10;
@@ -35,6 +35,43 @@ pub fn exp_negative_single(x: f32) -> f32 {
     if x < 87.0 { series * f32::from_bits(rounded.to_bits().wrapping_add(127) << 23) } else { 0.0 }
 }
 
+/// 2^-x for x above -120, at half that cost again. Beyond 90 it stays at 2^-90.
+#[inline(always)]
+pub fn exp2_negative_single(x: f32) -> f32 {
+    const ROUNDER: f32 = 1.5 * (1u32 << 23) as f32;
+    #[expect(clippy::approx_constant, reason = "a Chebyshev fit, whose slope is near ln 2 and not equal to it")]
+    const TERMS: [f32; 6] = [0.001_339_086_3, 0.009_676_032, 0.055_503_57, 0.240_221_07, 0.693_147_2, 1.0000001];
+    let x = if x < 90.0 { x } else { 90.0 };
+    let rounded = ROUNDER - x;
+    let fraction = (ROUNDER - rounded) - x;
+    let series = TERMS[1..].iter().fold(TERMS[0], |sum, &term| sum.mul_add(fraction, term));
+    f32::from_bits(series.to_bits().wrapping_add(rounded.to_bits() << 23))
+}
+
+/// The standard normal's density at x, and its probability beyond |x| to 13 digits.
+#[inline(always)]
+pub fn normal_density_and_tail(x: f64) -> (f64, f64) {
+    // A Chebyshev fit of (|x| + 5) exp(x^2 / 2) times the tail, as its odd and even powers of t.
+    const TERMS: [(f64, f64); 9] = [
+        (8.366_370_071_476_95e-8, 3.126_821_460_985_429e-7),
+        (-4.718_130_204_524_828_7e-7, -2.680_260_140_815_488e-6),
+        (4.133_567_507_115_841e-6, 1.665_626_323_646_006_6e-5),
+        (-4.985_169_484_684_002_6e-5, -5.937_865_667_379_166_4e-5),
+        (5.449_283_846_649_139e-4, -7.978_658_776_067_73e-4),
+        (-2.993_382_277_120_727_6e-3, 2.079_506_597_480_204_3e-2),
+        (-6.911_863_815_282_47e-2, 0.165_020_366_248_502_41),
+        (-0.313_533_156_696_632_23, 0.495_305_615_967_381_6),
+        (-0.665_382_502_889_712_3, 0.769_193_049_750_076_4),
+    ];
+    // Beyond this, products with the result would be subnormal, which is very slow.
+    let size = if x.abs() < 36.0 { x.abs() } else { 36.0 };
+    let (inverse, bell) = (1.0 / (size + 5.0), exp(-0.5 * size * size));
+    let t = (size - 5.0) * inverse;
+    let (odd, even) =
+        TERMS.iter().fold((0.0, 0.0), |sums, terms| (sums.0 * (t * t) + terms.0, sums.1 * (t * t) + terms.1));
+    (bell * 0.398_942_280_401_432_7, bell * inverse * (odd * t + even))
+}
+
 /// The natural logarithm of a positive normal number within 2 ulp. NaN for anything else.
 #[inline(always)]
 pub fn ln(x: f64) -> f64 {
@@ -68,7 +105,21 @@ mod tests {
                 (f64::from(exp_negative_single(single)) * f64::from(single).exp() - 1.0).abs() < 4e-7,
                 "exp(-{single})"
             );
+            let signed = single.copysign(x as f32);
+            assert!(
+                (f64::from(exp2_negative_single(signed)) * f64::from(signed).exp2() - 1.0).abs() < 4e-7,
+                "2^-{signed}"
+            );
             assert!(ln(y).to_bits().abs_diff(y.ln().to_bits()) <= 2, "ln({y})");
+        }
+    }
+
+    #[test]
+    fn the_normal_tail_agrees_with_the_c_library() {
+        for x in (-3500..3500).map(|step| f64::from(step) / 100.0) {
+            let (density, tail) = normal_density_and_tail(x);
+            assert!((tail / crate::special::normal_cdf(-x.abs()) - 1.0).abs() < 1e-12, "at {x}");
+            assert!((density / crate::special::normal_density(x) - 1.0).abs() < 1e-12, "at {x}");
         }
     }
 

@@ -1,5 +1,7 @@
 //! Sums over slices with eight lanes, so that every vector width gives the same bits.
 
+use fearless_simd::{Level, dispatch, f32x8, prelude::*, u32x8};
+
 use crate::vectorised;
 
 pub const LANES: usize = 8;
@@ -74,6 +76,33 @@ pub fn sum_ln(values: &[f64]) -> f64 {
     add_lanes(lanes) + rest.iter().product::<f64>().ln()
 }
 
+/// Below this, a sum of single-precision likelihoods may have lost terms to underflow.
+pub const TINY: f32 = 1e-20;
+
+/// The sum of the logarithms of whole blocks of numbers, each raised to at least [`TINY`]; and whether any was.
+pub fn sum_ln_single(values: &[f32]) -> (f64, bool) {
+    let (mut total, mut least) = (0.0, u32::MAX);
+    for run in values.as_chunks::<LANES>().0.chunks(96) {
+        // The exponents are added, and the mantissas multiplied.
+        let (powers, products, lowest) = dispatch!(Level::new(), simd => {
+            let (floor, one) = (u32x8::splat(simd, TINY.to_bits()), u32x8::splat(simd, 1f32.to_bits()));
+            let (mut powers, mut products, mut lowest) = (u32x8::splat(simd, 0), f32x8::splat(simd, 1.0), one);
+            for block in run {
+                let bits: u32x8<_> = f32x8::load_array_ref(simd, block).bitcast();
+                lowest = lowest.min(bits);
+                let bits = bits.max(floor);
+                powers += bits >> 23;
+                products *= ((bits & 0x007f_ffff) | one).bitcast::<f32x8<_>>();
+            }
+            (powers.to_array(), products.to_array(), lowest.to_array())
+        });
+        let power = f64::from(powers.iter().sum::<u32>()) - (127 * LANES * run.len()) as f64;
+        total += power * std::f64::consts::LN_2 + products.map(f64::from).iter().product::<f64>().ln();
+        least = lowest.into_iter().fold(least, u32::min);
+    }
+    (total, least < TINY.to_bits())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -88,6 +117,8 @@ mod tests {
             let (a, b) = (draw(), draw());
             assert!((dot(&a, &b) - a.iter().zip(&b).map(|(a, b)| a * b).sum::<f64>()).abs() < 1e-11);
             assert!((sum_ln(&a) - a.iter().map(|a| a.ln()).sum::<f64>()).abs() < 1e-11);
+            let singles: Vec<f32> = a[..length / LANES * LANES].iter().map(|&a| a as f32).collect();
+            assert!((sum_ln_single(&singles).0 - sum_ln(&a[..singles.len()])).abs() < 1e-5);
             let mut moved = a.clone();
             add_scaled(&mut moved, 3.0, &b);
             assert!((0..length).all(|i| moved[i] == a[i] + 3.0 * b[i]));

@@ -4,7 +4,7 @@ use nalgebra::DMatrix;
 use serde_json::Value;
 use stickbreak_diagnostics::Summary;
 use stickbreak_numerics::seeds::Key;
-use stickbreak_samplers::{Bayesian, Draws, Fitting, Question, Quote, Quotes, Regression};
+use stickbreak_samplers::{Averaged, Bayesian, Draws, Fitting, Model, Question, Quote, Quotes, Regression};
 
 use crate::sampling::{Context, Cost, Sampled, sample, timed};
 use crate::{Error, Method};
@@ -19,10 +19,10 @@ pub struct Estimate {
     pub posterior: Option<Summary>,
 }
 
-/// The results at one quantile level.
+/// The results at one quantile level, or at all of them if they share a posterior.
 pub struct LevelFit {
     pub quantile: f64,
-    /// The coefficients come first.
+    /// Any coefficients come first, and findings without draws last.
     pub estimates: Vec<Estimate>,
     /// The chains, one after another.
     pub draws: Option<Draws>,
@@ -30,6 +30,8 @@ pub struct LevelFit {
     pub band: Option<DMatrix<f64>>,
     pub prior: Value,
     pub warmup: usize,
+    /// The sweeps for each kept draw.
+    pub stride: usize,
     pub warnings: Vec<String>,
 }
 
@@ -38,7 +40,21 @@ pub struct Fitted {
     pub cost: Cost,
 }
 
+/// The levels that each of a model's posteriors serves.
+pub(crate) fn posterior_levels<'a>(model: &Model, quantiles: &'a [f64]) -> Vec<&'a [f64]> {
+    quantiles.chunks(if model.shares_posterior() { quantiles.len() } else { 1 }).collect()
+}
+
 impl LevelFit {
+    pub fn estimate(&self, variable: &str) -> Option<&Estimate> {
+        self.estimates.iter().find(|estimate| estimate.variable == variable)
+    }
+
+    fn averaged(&self, variable: &str) -> Averaged {
+        let summary = self.estimate(variable).and_then(|found| found.posterior.as_ref()).expect("the model has it");
+        Averaged { mean: summary.mean, mcse: summary.mcse_mean.unwrap_or(0.0), ess: summary.ess_bulk.unwrap_or(0.0) }
+    }
+
     pub fn unconverged(&self) -> impl Iterator<Item = &Estimate> {
         self.estimates.iter().filter(|estimate| estimate.posterior.as_ref().is_some_and(|summary| !summary.converged()))
     }
@@ -51,6 +67,7 @@ pub(crate) fn estimate(
     key: Key,
     context: Context,
 ) -> Result<Fitted, Error> {
+    method.model.check(data)?;
     let fit = match method.model.fitting {
         Fitting::Bayesian(bayesian) => return estimate_by_sampling(data, method, bayesian, quantiles, key, context),
         Fitting::Direct(fit) => fit,
@@ -69,6 +86,7 @@ pub(crate) fn estimate(
             band: Some(band),
             prior: Value::Null,
             warmup: 0,
+            stride: 1,
             warnings,
         });
         fitted.cost.sampling += seconds;
@@ -84,22 +102,25 @@ fn estimate_by_sampling(
     key: Key,
     context: Context,
 ) -> Result<Fitted, Error> {
-    let prepared =
-        context.map(quantiles.to_vec(), |quantile| timed(|| (bayesian.posterior)(data, quantile, &method.prior)));
+    let groups = posterior_levels(&method.model, quantiles);
+    let prepared = context.map(groups, |levels| timed(|| (bayesian.posterior)(data, levels, &method.prior)));
     let set_up: f64 = prepared.iter().map(|(_, seconds)| seconds).sum();
     let posteriors = prepared.into_iter().map(|(posterior, _)| posterior).collect::<Result<Vec<_>, _>>()?;
-    let keyed: Vec<_> =
-        posteriors.iter().zip(quantiles).map(|(posterior, p)| (&**posterior, key.with_number(p.to_bits()))).collect();
+    // Asking a shared posterior for other levels must not change its draws.
+    let key_at = |p: &f64| if method.model.shares_posterior() { key } else { key.with_number(p.to_bits()) };
+    let keyed: Vec<_> = posteriors.iter().zip(quantiles).map(|(posterior, p)| (&**posterior, key_at(p))).collect();
 
     let run_chains = || sample(&keyed, method, context);
-    let adjust = || context.map(keyed.clone(), |(posterior, _)| timed(|| posterior.adjusted(method.level)));
+    let adjust = || {
+        context.map(keyed.clone(), |(posterior, _)| timed(|| (posterior.adjusted(method.level), posterior.warnings())))
+    };
     let (sampled, adjusted) = if context.parallel { rayon::join(run_chains, adjust) } else { (run_chains(), adjust()) };
     let (sampled, mut cost) = sampled?;
     cost.sampling += set_up;
     let mut levels = Vec::new();
-    for (index, (sampled, (quotes, seconds))) in sampled.into_iter().zip(adjusted).enumerate() {
+    for (index, (sampled, ((quotes, warnings), seconds))) in sampled.into_iter().zip(adjusted).enumerate() {
         cost.other += seconds;
-        let Sampled { draws, summaries, warmup } = sampled;
+        let Sampled { draws, summaries, warmup, stride } = sampled;
         let mut level = LevelFit {
             quantile: quantiles[index],
             estimates: posteriors[index].variables().into_iter().zip(summaries).map(from_posterior).collect(),
@@ -107,8 +128,16 @@ fn estimate_by_sampling(
             band: None,
             prior: posteriors[index].prior(),
             warmup,
-            warnings: posteriors[index].warnings(),
+            stride,
+            warnings,
         };
+        let findings = posteriors[index].findings(&|name| level.averaged(name));
+        level.estimates.extend(findings.into_iter().map(|(name, quote)| Estimate {
+            variable: name.to_owned(),
+            quote,
+            interval: "monte carlo",
+            posterior: None,
+        }));
         if let Some(quotes) = quotes {
             adopt(&mut level, quotes, !data.censored.is_empty());
         }

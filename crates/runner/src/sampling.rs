@@ -10,6 +10,9 @@ use stickbreak_samplers::{Chain, Draws, Posterior};
 
 use crate::{Error, Method, Watcher};
 
+/// A chain that mixes slowly drops every second draw when it passes both: a number of draws, and of latent values.
+const THINNED_BEYOND: (usize, usize) = (2000, 400_000);
+
 /// Where work runs, and who hears of it.
 #[derive(Clone, Copy)]
 pub(crate) struct Context<'a> {
@@ -38,6 +41,8 @@ pub(crate) struct Sampled {
     pub draws: Draws,
     pub summaries: Vec<Summary>,
     pub warmup: usize,
+    /// The sweeps for each kept draw.
+    pub stride: usize,
 }
 
 /// CPU seconds.
@@ -60,11 +65,11 @@ struct Running<'a> {
 }
 
 impl Running<'_> {
-    fn extend_to(&mut self, length: usize, warmup: usize, watcher: &dyn Watcher) -> Result<(), Error> {
+    fn extend_to(&mut self, length: usize, warmup: usize, stride: usize, watcher: &dyn Watcher) -> Result<(), Error> {
         let owed_warmup = if self.chain.is_none() { warmup } else { 0 };
         let chain = self.chain.get_or_insert_with(|| self.posterior.chain(None, self.key.stream(self.stream)));
         in_slices(owed_warmup, watcher, |sweeps| chain.warm_up(sweeps))?;
-        in_slices(length - self.draws.count(), watcher, |count| chain.extend(&mut self.draws, count))
+        in_slices(length - self.draws.count(), watcher, |count| chain.extend(&mut self.draws, count, stride))
     }
 }
 
@@ -99,9 +104,10 @@ pub(crate) fn sample(
     }
     let longest = method.draws.unwrap_or(method.max_draws.min(method.most_draws(width, posteriors.len())));
     let (mut length, mut cost) = (method.draws.unwrap_or(method.min_draws), Cost::default());
+    let mut stride = 1;
     context.watcher.begin("sampling", chains.len() * (warmup + length));
     loop {
-        let extend = |chain: &mut Running| timed(|| chain.extend_to(length, warmup, context.watcher));
+        let extend = |chain: &mut Running| timed(|| chain.extend_to(length, warmup, stride, context.watcher));
         for (result, seconds) in context.map(chains.iter_mut().collect(), extend) {
             result?;
             cost.sampling += seconds;
@@ -116,11 +122,11 @@ pub(crate) fn sample(
             summaries.push(summary?);
             cost.other += seconds;
         }
-        if length >= longest || summaries.iter().all(Summary::converged) {
+        if (length + 1) * stride > longest || summaries.iter().all(Summary::converged) {
             let join = |(group, summaries): (&[Running], &[Summary])| {
                 let mut draws = Draws::new(width);
                 group.iter().for_each(|chain| draws.append(&chain.draws));
-                Sampled { draws, summaries: summaries.to_vec(), warmup }
+                Sampled { draws, summaries: summaries.to_vec(), warmup, stride }
             };
             return Ok((chains.chunks(method.chains).zip(summaries.chunks(width)).map(join).collect(), cost));
         }
@@ -129,9 +135,14 @@ pub(crate) fn sample(
             .flat_map(|summary| [summary.ess_bulk, summary.ess_tail])
             .flatten()
             .fold(f64::MAX, f64::min);
-        let longer = ((length as f64 * (1.25 * Summary::ESS_NEEDED / least).clamp(1.5, 4.0)) as usize)
+        let mut longer = ((length as f64 * (1.25 * Summary::ESS_NEEDED / least).clamp(1.5, 4.0)) as usize)
             .next_multiple_of(50)
-            .min(longest);
+            .min(longest / stride);
+        let latent = chains[0].draws.latent_size();
+        while longer > THINNED_BEYOND.0 && longer * latent > THINNED_BEYOND.1 {
+            (longer, length, stride) = (longer / 2, length / 2, 2 * stride);
+            chains.iter_mut().for_each(|chain| chain.draws = chain.draws.strided(2));
+        }
         context.watcher.begin("extending", chains.len() * (longer - length));
         length = longer;
     }

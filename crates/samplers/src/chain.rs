@@ -22,7 +22,8 @@ pub trait Sampler: Sync {
 pub trait Chain: Send {
     fn warm_up(&mut self, sweeps: usize);
 
-    fn extend(&mut self, draws: &mut Draws, count: usize);
+    /// Keeps the last of every `stride` sweeps.
+    fn extend(&mut self, draws: &mut Draws, count: usize, stride: usize);
 }
 
 /// Aligned so that two threads never write to one cache line.
@@ -58,9 +59,9 @@ impl<S: Sampler> Chain for Running<'_, S> {
         }
     }
 
-    fn extend(&mut self, draws: &mut Draws, count: usize) {
+    fn extend(&mut self, draws: &mut Draws, count: usize, stride: usize) {
         for _ in 0..count {
-            self.sampler.sweep(&mut self.state, false, &mut self.rng);
+            (0..stride).for_each(|_| self.sampler.sweep(&mut self.state, false, &mut self.rng));
             self.sampler.record(&self.state, draws);
         }
     }

@@ -71,6 +71,26 @@ impl Draws {
         self.select((0..count).map(|index| index * self.count() / count))
     }
 
+    /// At most `count` draws, and fewer where each is so large that their law would fill the memory.
+    pub fn affordable(&self, count: usize) -> Self {
+        const MOST_VALUES: usize = 2_000_000;
+        self.thinned(count.min((MOST_VALUES / self.latent_size().max(1)).max(400)))
+    }
+
+    /// Every `stride`-th draw, as a chain keeps them.
+    pub fn strided(&self, stride: usize) -> Self {
+        self.select((stride - 1..self.count()).step_by(stride))
+    }
+
+    /// The mean number of latent values in a draw.
+    pub fn latent_size(&self) -> usize {
+        self.latent.len().div_ceil(self.count().max(1))
+    }
+
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = Draw<'_>> {
+        (0..self.count()).map(|index| self.get(index))
+    }
+
     pub fn only(&self, index: usize) -> Self {
         self.select([index].into_iter())
     }

@@ -1,13 +1,19 @@
 //! The models and their samplers. Nothing here knows of files, threads or terminals.
 
+mod additive;
 mod ald;
 mod ald_mixture;
 mod chain;
+mod clusters;
+mod dependent_uniform;
 mod dirichlet;
 mod draws;
+mod joint;
+mod location_scale;
 mod locations;
 mod model;
 mod moves;
+mod normal_mixture;
 mod ols;
 mod priors;
 mod quantile_fit;
@@ -15,16 +21,41 @@ mod regression;
 mod rq;
 mod scale_mixture;
 mod score_intervals;
+mod skewed;
+mod ties;
 mod uniform_mixture;
+mod variates;
 mod weibull;
 
 pub use chain::{Chain, Chains, Sampler};
 pub use draws::{Draw, Draws};
 pub use model::{
-    ALARM, Bayesian, Estimand, Fitting, LeftOut, Model, Posterior, PredictiveLaw, Question, Quote, Quotes,
+    ALARM, Averaged, Bayesian, Covariates, Estimand, Fitting, LeftOut, Model, Posterior, PredictiveLaw, Question,
+    Quote, Quotes,
 };
 pub use regression::{Censored, Regression};
+pub use stickbreak_input::{Term, TermKind};
 
 /// Every built-in model. Help text, validation, benchmarks and the correctness tests all walk this list.
-pub const MODELS: &[Model] =
-    &[ald::MODEL, ald_mixture::MODEL, uniform_mixture::MODEL, weibull::MODEL, rq::MODEL, ols::MODEL];
+pub const MODELS: &[Model] = &[
+    ald::MODEL,
+    ald_mixture::MODEL,
+    uniform_mixture::MODEL,
+    dependent_uniform::MODEL,
+    additive::MODEL,
+    location_scale::MODEL,
+    joint::MODEL,
+    skewed::MODEL,
+    skewed::CONDITIONAL_MODEL,
+    skewed::DEPENDENT_MODEL,
+    weibull::MODEL,
+    rq::MODEL,
+    ols::MODEL,
+];
+
+pub(crate) fn tune(name: &'static str, default: f64) -> f64 {
+    static ALL: std::sync::LazyLock<Vec<(String, f64)>> = std::sync::LazyLock::new(|| {
+        std::env::vars().filter_map(|(k, v)| Some((k.strip_prefix("T_")?.to_owned(), v.parse().ok()?))).collect()
+    });
+    ALL.iter().find(|(k, _)| k == name).map_or(default, |(_, v)| *v)
+}

@@ -6,6 +6,7 @@ use stickbreak_numerics::linear::add_product;
 use crate::Draws;
 
 /// The coefficients, with a row for each draw.
+#[derive(Clone)]
 pub struct Locations(DMatrix<f64>);
 
 impl Locations {
@@ -16,6 +17,6 @@ impl Locations {
 
     pub fn at(&self, x: &[f64], out: &mut [f64]) {
         out.fill(0.0);
-        add_product(out, 1.0, &self.0, x);
+        add_product(out, 1.0, &self.0, &x[..self.0.ncols()]);
     }
 }

@@ -6,7 +6,7 @@ use stickbreak_input::{BadInput, suggest};
 use stickbreak_numerics::seeds::Rng;
 use stickbreak_numerics::special::student_quantile;
 
-use crate::{Chains, Draws, Regression};
+use crate::{Chains, Draws, Regression, TermKind};
 
 /// Starts a warning that must lead a fit's output.
 pub const ALARM: &str = "THE DATA CONTRADICT THIS MODEL";
@@ -18,6 +18,7 @@ pub struct Model {
     /// Each key of `[prior]`, with its meaning.
     pub prior_keys: &'static [(&'static str, &'static str)],
     pub estimand: Estimand,
+    pub covariates: Covariates,
     /// True for a model of log time: a fit takes the logarithm of its response, unless the formula already does.
     pub of_logarithm: bool,
     /// Raise it whenever the same seed would give other numbers: stored rows then count as stale.
@@ -28,8 +29,27 @@ pub struct Model {
 /// What a model's coefficients describe.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Estimand {
+    /// The quantile at the fitted level. Each level has a posterior of its own.
     Quantile,
     Mean,
+    /// The quantile at every level, from one posterior.
+    EveryQuantile,
+    /// The slopes move the whole law of y, and the intercept is neither a quantile nor a mean.
+    Shift,
+    /// One posterior gives the law of y given x. Any coefficients are only a part of it.
+    Law,
+}
+
+/// How the covariates enter a model.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Covariates {
+    Linear,
+    /// Linearly, and the error law changes with the one that `varying` names.
+    Varying,
+    /// Terms such as `s(x)` are smooth functions.
+    Smooth,
+    /// They are modelled with the response, so a missing one is imputed in a fit and integrated out of a prediction.
+    Joint,
 }
 
 #[derive(Clone, Copy)]
@@ -38,19 +58,19 @@ pub enum Fitting {
     Bayesian(Bayesian),
 }
 
-type MakeLeftOut = for<'a> fn(&'a Regression, f64, &Draws) -> Box<dyn LeftOut + 'a>;
-type MakePosterior = for<'a> fn(&'a Regression, f64, &Value) -> Result<Box<dyn Posterior + 'a>, BadInput>;
+type MakeLeftOut = for<'a> fn(&'a Regression, f64, &Draws) -> Option<Box<dyn LeftOut + 'a>>;
+type MakePosterior = for<'a> fn(&'a Regression, &[f64], &Value) -> Result<Box<dyn Posterior + 'a>, BadInput>;
 
 #[derive(Clone, Copy)]
 pub struct Bayesian {
     /// Checks `[prior]` for a number of coefficients, before there are any data.
     pub check_prior: fn(&Value, usize) -> Result<(), BadInput>,
-    /// From the data, the quantile level and `[prior]`.
+    /// From the data, the quantile levels that it serves, and `[prior]`.
     pub posterior: MakePosterior,
-    /// From the quantile level and stored draws alone.
-    pub law: fn(f64, &Draws) -> Box<dyn PredictiveLaw>,
-    /// For a model whose CPO needs more than its law.
-    pub left_out: Option<MakeLeftOut>,
+    /// From the fitted data, the first quantile level and stored draws.
+    pub law: fn(&Regression, f64, &Draws) -> Box<dyn PredictiveLaw>,
+    /// Nothing, unless its CPO needs more than its law.
+    pub left_out: MakeLeftOut,
 }
 
 /// A row's likelihood given whatever makes the harmonic mean of it stable.
@@ -85,9 +105,17 @@ pub struct Quotes {
     pub warnings: Vec<String>,
 }
 
+/// A variable's posterior mean, with its Monte Carlo error and effective sample size. Both are zero for a constant.
+#[derive(Clone, Copy)]
+pub struct Averaged {
+    pub mean: f64,
+    pub mcse: f64,
+    pub ess: f64,
+}
+
 /// A model with its data and its prior, shared by all chains.
 pub trait Posterior: Chains + Send {
-    /// The scalar variables of a draw, the coefficients first.
+    /// The scalar variables of a draw, any coefficients first.
     fn variables(&self) -> Vec<String>;
 
     /// The prior with its defaults filled in. Given back as `[prior]`, it is the same prior.
@@ -101,13 +129,18 @@ pub trait Posterior: Chains + Send {
         None
     }
 
+    /// Numbers that follow from the variables' posterior means, which `mean` gives by name.
+    fn findings(&self, _mean: &dyn Fn(&str) -> Averaged) -> Vec<(&'static str, Quote)> {
+        Vec::new()
+    }
+
     /// What the user should know of how the model meets these data.
     fn warnings(&self) -> Vec<String> {
         Vec::new()
     }
 }
 
-/// The law of y given a row `x` of the design. Each method writes one value for each stored draw.
+/// The law of y given `x`, a row as [`Regression::row`] gives it. Each method writes one value for each stored draw.
 pub trait PredictiveLaw: Sync {
     fn log_density(&self, x: &[f64], y: f64, out: &mut [f64]);
 
@@ -115,6 +148,29 @@ pub trait PredictiveLaw: Sync {
     fn log_probability(&self, x: &[f64], lower: f64, upper: f64, out: &mut [f64]);
 
     fn quantile(&self, x: &[f64], level: f64, out: &mut [f64]);
+
+    /// False for a law that does not give its mean.
+    fn mean(&self, _x: &[f64], _out: &mut [f64]) -> bool {
+        false
+    }
+
+    /// The part of the fit that is due to the covariates that are not NaN, less its mean over the data. False for a model that is not additive.
+    fn component(&self, _x: &[f64], _out: &mut [f64]) -> bool {
+        false
+    }
+
+    /// False for a model that takes the covariates as fixed.
+    fn log_covariate_density(&self, _x: &[f64], _out: &mut [f64]) -> bool {
+        false
+    }
+
+    /// Replaces `x` by covariates from the first draw, in a model that has a law for them.
+    fn draw_covariates(&self, _x: &mut [f64], _rng: &mut Rng) {}
+
+    /// A law that answers for this `x` alone, where that is faster for many questions.
+    fn given(&self, _x: &[f64]) -> Option<Box<dyn PredictiveLaw>> {
+        None
+    }
 }
 
 impl Model {
@@ -123,6 +179,31 @@ impl Model {
             let names: Vec<_> = models.iter().map(|model| model.name).collect();
             BadInput::new(format!("unknown model `{name}`")).help(suggest(name, &names))
         })
+    }
+
+    /// True where one posterior serves every quantile level.
+    pub fn shares_posterior(&self) -> bool {
+        !matches!(self.estimand, Estimand::Quantile | Estimand::Mean)
+    }
+
+    /// True where the fitted value is x'beta.
+    pub fn fits_lines(&self) -> bool {
+        !self.shares_posterior() && self.covariates != Covariates::Smooth
+    }
+
+    /// Refuses the kinds of term that the model would not treat as the user means them.
+    pub fn check(&self, data: &Regression) -> Result<(), BadInput> {
+        let find = |kind| data.terms.iter().find(|term| term.kind == kind).map(|term| &data.names[term.columns.start]);
+        match (self.covariates, find(TermKind::Smooth), find(TermKind::Derived)) {
+            (Covariates::Smooth, ..) => Ok(()),
+            (_, Some(name), _) => Err(BadInput::new(format!("`{}` cannot fit the smooth term `{name}`", self.name))
+                .help("use the model `additive-gp`, or a spline such as ns(x, df = 4)")),
+            (Covariates::Joint, _, Some(name)) => {
+                Err(BadInput::new(format!("`{}` cannot take the term `{name}`", self.name))
+                    .help("list each covariate once: the model finds curves and interactions itself"))
+            }
+            _ => Ok(()),
+        }
     }
 
     pub fn bayesian(&self) -> Option<Bayesian> {

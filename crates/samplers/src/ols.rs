@@ -5,13 +5,14 @@ use stickbreak_input::BadInput;
 use stickbreak_numerics::linear::{residuals, weighted_sum};
 use stickbreak_numerics::vector::dot;
 
-use crate::{Estimand, Fitting, Model, Question, Quotes, Regression};
+use crate::{Covariates, Estimand, Fitting, Model, Question, Quotes, Regression};
 
 pub const MODEL: Model = Model {
     name: "ols",
     summary: "Least squares for the conditional mean, with t intervals that assume an equal spread",
     prior_keys: &[],
     estimand: Estimand::Mean,
+    covariates: Covariates::Linear,
     of_logarithm: false,
     revision: 1,
     fitting: Fitting::Direct(fit),

@@ -1,12 +1,14 @@
 //! A checked regression data set, with the standard coordinates in which every method works.
 
+use std::ops::Range;
+
 use nalgebra::{DMatrix, DVector};
 use rand::RngExt;
 use rand_distr::Open01;
-use stickbreak_input::BadInput;
-use stickbreak_numerics::linear::{column, take_rows};
+use stickbreak_input::{BadInput, Term, TermKind};
+use stickbreak_numerics::linear::{column, residuals, take_rows, weighted_sum};
 use stickbreak_numerics::seeds::Rng;
-use stickbreak_numerics::statistics::{mean, order_statistic};
+use stickbreak_numerics::statistics::{mean, order_statistic, variance};
 use stickbreak_numerics::vector::{add_scaled, dot};
 
 use crate::PredictiveLaw;
@@ -35,7 +37,12 @@ impl Censored {
 pub struct Regression {
     /// The coefficients' names, such as `Intercept` and `sexmale`.
     pub names: Vec<String>,
+    /// NaN stands for a missing covariate, which only a joint model takes.
     pub design: DMatrix<f64>,
+    /// All but the intercept. Each column is a numeric term, unless these are replaced.
+    pub terms: Vec<Term>,
+    /// The covariate that the error law changes with, where the user has named one.
+    pub varying: Option<Vec<f64>>,
     /// For a censored row, its finite bound or the middle of its interval.
     pub response: Vec<f64>,
     /// In the order of the rows.
@@ -70,16 +77,30 @@ impl Regression {
                 .help(format!("at least {} complete rows are needed; add data, or drop terms", width + 1)));
         }
         check_size("the response", &response)?;
-        names.iter().enumerate().try_for_each(|(index, name)| check_size(name, column(&design, index)))?;
+        let mut complete = design.clone();
+        for (values, name) in complete.as_mut_slice().chunks_mut(rows).zip(&names) {
+            fill_gaps(values);
+            check_size(name, values)?;
+        }
         if response.iter().all(|&y| y == response[0]) {
             return Err(BadInput::new(format!("the response is constant: every value is {}", response[0]))
                 .help("check that the formula names the right column"));
         }
-        let (x, to_user) = orthonormalise(&design, &names)?;
+        let (x, to_user) = orthonormalise(complete, &names)?;
         let has_intercept = has_intercept(&design);
         let offset = if has_intercept { order_statistic(response.clone(), 0.5) } else { 0.0 };
         let y = response.iter().map(|y| y - offset).collect();
-        Ok(Self { names, design, response, censored, standard: Standard { x, y, has_intercept, offset, to_user } })
+        let term = |index| Term { columns: index..index + 1, kind: TermKind::Numeric };
+        let terms = (usize::from(has_intercept)..width).map(term).collect();
+        Ok(Self {
+            names,
+            design,
+            terms,
+            varying: None,
+            response,
+            censored,
+            standard: Standard { x, y, has_intercept, offset, to_user },
+        })
     }
 
     pub fn rows(&self) -> usize {
@@ -88,6 +109,42 @@ impl Regression {
 
     pub fn width(&self) -> usize {
         self.design.ncols()
+    }
+
+    /// A row of the design, and then any `varying` covariate.
+    pub fn row(&self, row: usize) -> Vec<f64> {
+        self.design.row(row).iter().copied().chain(self.varying.as_ref().map(|values| values[row])).collect()
+    }
+
+    /// The design's columns, but for the intercept.
+    pub(crate) fn covariates(&self) -> Range<usize> {
+        usize::from(self.standard.has_intercept)..self.width()
+    }
+
+    /// The least squares fit in standard coordinates, and the root mean square of its residuals.
+    pub(crate) fn least_squares(&self) -> (DVector<f64>, f64) {
+        let (standard, rows) = (&self.standard, self.rows() as f64);
+        let beta = weighted_sum(&standard.x, &standard.y) / rows;
+        let errors = residuals(&standard.y, &standard.x, beta.as_slice());
+        (beta, (dot(&errors, &errors) / rows).sqrt().max(standard.rounding()))
+    }
+
+    /// About the sd of the least squares residuals, were there no outliers among them.
+    pub(crate) fn robust_spread(&self) -> f64 {
+        let (beta, spread) = self.least_squares();
+        let errors = residuals(&self.standard.y, &self.standard.x, beta.as_slice());
+        let [lower, upper] = [0.1, 0.9].map(|share| order_statistic(errors.clone(), share));
+        ((upper - lower) / 2.56).max(0.02 * spread)
+    }
+
+    /// The means and sds of the design's columns but for the intercept, over their known values.
+    pub(crate) fn covariate_moments(&self) -> (Vec<f64>, Vec<f64>) {
+        let moments = |index| {
+            let known: Vec<f64> = column(&self.design, index).iter().copied().filter(|value| !value.is_nan()).collect();
+            // Without an intercept, a column may be constant.
+            (mean(&known), Some(variance(&known).sqrt()).filter(|&spread| spread > 0.0).unwrap_or(known[0].abs()))
+        };
+        self.covariates().map(moments).unzip()
     }
 
     pub fn censoring(&self, row: usize) -> Option<&Censored> {
@@ -99,16 +156,22 @@ impl Regression {
         self.names.iter().map(|name| format!("beta[{name}]")).collect()
     }
 
-    /// The same design with responses from the law at one draw. A censored row stays so if its new value is within its bounds.
+    /// Responses from the law at one draw, and covariates too if it models them.
+    ///
+    /// A censored row stays so if its new value is within its bounds.
     pub fn simulate(&self, law: &dyn PredictiveLaw, rng: &mut Rng) -> Result<Self, BadInput> {
-        let mut response = vec![0.0; self.rows()];
-        for (y, x) in response.iter_mut().zip(self.design.row_iter()) {
-            law.quantile(x.transpose().as_slice(), rng.sample(Open01), std::slice::from_mut(y));
+        let (mut response, mut design) = (vec![0.0; self.rows()], self.design.clone());
+        for (row, y) in response.iter_mut().enumerate() {
+            let mut x = self.row(row);
+            law.draw_covariates(&mut x, rng);
+            law.quantile(&x, rng.sample(Open01), std::slice::from_mut(y));
+            design.row_mut(row).iter_mut().zip(x).filter(|(cell, _)| !cell.is_nan()).for_each(|(cell, x)| *cell = x);
         }
         let mut censored = self.censored.clone();
         censored.retain(|bounds| bounds.lower < response[bounds.row] && response[bounds.row] < bounds.upper);
         censored.iter().for_each(|bounds| response[bounds.row] = self.response[bounds.row]);
-        Self::new(self.names.clone(), self.design.clone(), response, censored)
+        let simulated = Self::new(self.names.clone(), design, response, censored)?;
+        Ok(Self { terms: self.terms.clone(), varying: self.varying.clone(), ..simulated })
     }
 
     /// One for a row whose response is known exactly, else zero.
@@ -126,7 +189,7 @@ impl Regression {
         let fault = match events.len() {
             count if count == self.rows() => return Ok(()),
             count if count < self.width() => format!("there are only {count} for {} coefficients", self.width()),
-            _ => match orthonormalise(&take_rows(&self.design, &events), &self.names) {
+            _ => match orthonormalise(take_rows(&self.design, &events), &self.names) {
                 Ok(_) => return Ok(()),
                 Err(collinear) => collinear.message,
             },
@@ -162,6 +225,15 @@ fn has_intercept(design: &DMatrix<f64>) -> bool {
     column(design, 0).iter().all(|&value| value == 1.0)
 }
 
+/// Puts the mean of the known values in place of the others.
+fn fill_gaps(values: &mut [f64]) {
+    if values.iter().any(|value| value.is_nan()) {
+        let known: Vec<f64> = values.iter().copied().filter(|value| !value.is_nan()).collect();
+        let centre = if known.is_empty() { 0.0 } else { mean(&known) };
+        values.iter_mut().filter(|value| value.is_nan()).for_each(|value| *value = centre);
+    }
+}
+
 /// Keeps every square and product far from overflow and underflow.
 fn check_size(name: &str, values: &[f64]) -> Result<(), BadInput> {
     let largest = values.iter().map(|value| value.abs().to_bits()).max().map_or(0.0, f64::from_bits);
@@ -173,10 +245,8 @@ fn check_size(name: &str, values: &[f64]) -> Result<(), BadInput> {
 }
 
 /// Modified Gram-Schmidt, which also finds the columns that are collinear.
-fn orthonormalise(design: &DMatrix<f64>, names: &[String]) -> Result<(DMatrix<f64>, DMatrix<f64>), BadInput> {
-    let (rows, width) = design.shape();
-    let intercept = has_intercept(design);
-    let mut basis = design.clone();
+fn orthonormalise(mut basis: DMatrix<f64>, names: &[String]) -> Result<(DMatrix<f64>, DMatrix<f64>), BadInput> {
+    let ((rows, width), intercept) = (basis.shape(), has_intercept(&basis));
     let mut to_user = DMatrix::identity(width, width);
     let mut spreads = vec![0.0; width];
     let spread = |values: &[f64]| (dot(values, values) / rows as f64).sqrt();

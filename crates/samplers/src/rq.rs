@@ -6,13 +6,14 @@ use stickbreak_numerics::linear::{add_product, weighted_gram};
 use stickbreak_numerics::special::{normal_density, normal_quantile};
 
 use crate::quantile_fit::QuantileFit;
-use crate::{Estimand, Fitting, Model, Question, Quotes, Regression, score_intervals};
+use crate::{Covariates, Estimand, Fitting, Model, Question, Quotes, Regression, score_intervals};
 
 pub const MODEL: Model = Model {
     name: "rq",
     summary: "The minimiser of the check loss, with sandwich intervals; Peng and Huang's estimator under censoring",
     prior_keys: &[],
     estimand: Estimand::Quantile,
+    covariates: Covariates::Linear,
     of_logarithm: false,
     revision: 1,
     fitting: Fitting::Direct(fit),

@@ -6,7 +6,7 @@ use std::path::Path;
 use rand::RngExt;
 use serde_json::{Map, json};
 use stickbreak::fit::{Prediction, StoredFit, Target, covariate_grid};
-use stickbreak::generators::Generator;
+use stickbreak::generators::{Generator, Simulator};
 use stickbreak::report::Sheet;
 use stickbreak::report::plot::{Colour, Figure, Mark, Panel, Point, histogram};
 use stickbreak::study::{Choice, Origin};
@@ -66,7 +66,7 @@ fn error_density() -> Outcome {
         let (truth, level) = (Generator::read(&settings)?, &fit.levels[0]);
         let xs = evenly(truth.quantile(&[], 0.003), truth.quantile(&[], 0.985));
         let predicted = fit.predict(
-            &covariate_grid(&fit.dataset, &[], 2)?,
+            &covariate_grid(&fit, &[], 2, false)?,
             &Prediction { target: Target::Density, points: xs.clone(), ..Prediction::default() },
             &Unwatched,
         )?;
@@ -95,7 +95,7 @@ fn small_cell() -> Outcome {
     let mut sheet = Sheet::new("", 2, headings.chain(["largest gap from Kaplan-Meier".to_owned()]));
     for model in ["ald", "uniform-mixture", "weibull"] {
         let fit = StoredFit::open(&Path::new("out/small-cell").join(model), MODELS)?;
-        let (arms, days) = (covariate_grid(&fit.dataset, &["arm"], 2)?, evenly(20.0, 2000.0));
+        let (arms, days) = (covariate_grid(&fit, &["arm"], 2, false)?, evenly(20.0, 2000.0));
         let predict = |target, points: &[f64], each_draw| {
             fit.predict(
                 &arms,

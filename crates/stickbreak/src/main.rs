@@ -10,6 +10,10 @@ use clap::{Parser, Subcommand};
 use commands::{compare, fit, generate, models, predict, replay, report, status, study, submit, table};
 use stickbreak::Error;
 
+/// The samplers make many small vectors, and the system's allocator would take a fifth of their time.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Seeded, parallel simulation studies and fast Bayesian quantile regression.
 #[derive(Parser)]
 #[command(

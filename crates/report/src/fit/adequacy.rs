@@ -4,8 +4,9 @@ use stickbreak_numerics::special::normal_quantile;
 use stickbreak_numerics::statistics::{kaplan_meier, sorted_quantile};
 use stickbreak_runner::Error;
 use stickbreak_runner::fit::{Prediction, StoredFit, StoredLevel};
+use stickbreak_samplers::Covariates;
 
-use super::{MOST_DOTS, MOST_LEVELS, is_quantile, spread_out};
+use super::{MOST_DOTS, is_quantile, shown_curves, spread_out};
 use crate::plot::{Colour, Figure, Mark, Panel, dodge, histogram};
 
 const MOST_ROWS: usize = 20_000;
@@ -23,6 +24,7 @@ pub struct Checks<'a> {
 
 struct LevelCheck<'a> {
     level: &'a StoredLevel,
+    quantile: f64,
     residuals: Vec<f64>,
     /// The share below the fit and the number of rows: over all, then by fifths of the fitted values.
     shares: Vec<(f64, usize)>,
@@ -32,7 +34,13 @@ struct LevelCheck<'a> {
 
 impl<'a> Checks<'a> {
     pub fn new(fit: &'a StoredFit) -> Result<Self, Error> {
-        let (data, rows) = (&fit.dataset.regression, spread_out(fit.dataset.rows.len(), MOST_ROWS));
+        let (data, rows) = (
+            &fit.dataset.regression,
+            spread_out(
+                fit.dataset.rows.len(),
+                if fit.config.method.model.fits_lines() { MOST_ROWS } else { MOST_ROWS / 10 },
+            ),
+        );
         let sample = fit.dataset.data.take(&rows);
         // Kaplan-Meier handles one side of censoring. On the other, a row's bound stands for it.
         let count = |open: fn(f64, f64) -> bool| data.censored.iter().filter(|row| open(row.lower, row.upper)).count();
@@ -42,8 +50,8 @@ impl<'a> Checks<'a> {
             data.censoring(rows[at]).is_none_or(|row| (if sign > 0.0 { row.upper } else { row.lower }).is_finite())
         };
         let mut levels = Vec::new();
-        for level in spread_out(fit.levels.len(), MOST_LEVELS).into_iter().map(|index| &fit.levels[index]) {
-            let fitted = fit.fitted_values(level, &sample)?;
+        for (level, quantile) in shown_curves(fit) {
+            let fitted = fit.fitted_values(level, quantile, &sample)?;
             let fitted: Vec<f64> = fitted.into_iter().cycle().take(rows.len()).collect();
             if fitted.iter().any(|value| value.is_nan()) {
                 continue;
@@ -66,13 +74,15 @@ impl<'a> Checks<'a> {
                 order.chunks(rows.len().div_ceil(GROUPS)).filter(|_| rows.len() >= 10 * GROUPS && data.width() > 1);
             let shares = [&order[..]].into_iter().chain(groups).map(share).collect();
 
-            let distance =
-                fit.law(level, &Prediction { draws: Some(50), ..Prediction::default() })?.map(|(law, draws)| {
+            let distance = fit
+                .law(level, &Prediction { draws: Some(50), ..Prediction::default() })?
+                .filter(|_| quantile == level.quantile)
+                .map(|(law, draws)| {
                     let mut values = vec![0.0; draws];
                     let mut transform = |at: usize| {
-                        let (x, y) = (data.design.row(rows[at]).transpose(), data.response[rows[at]]);
+                        let (x, y) = (data.row(rows[at]), data.response[rows[at]]);
                         let (lower, upper) = if sign > 0.0 { (f64::NEG_INFINITY, y) } else { (y, f64::INFINITY) };
-                        law.log_probability(x.as_slice(), lower, upper, &mut values);
+                        law.log_probability(&x, lower, upper, &mut values);
                         (values.iter().map(|value| value.exp()).sum::<f64>() / draws as f64, is_event(at))
                     };
                     let transformed: Vec<_> = spread_out(rows.len(), 2000).into_iter().map(&mut transform).collect();
@@ -82,7 +92,7 @@ impl<'a> Checks<'a> {
                     let reliable = if data.censored.is_empty() { steps.len() } else { steps.len() * 4 / 5 };
                     (steps[..reliable].iter().map(|(at, beyond)| (1.0 - beyond - at).abs()).fold(0.0, f64::max), events)
                 });
-            levels.push(LevelCheck { level, residuals, shares, distance });
+            levels.push(LevelCheck { level, quantile, residuals, shares, distance });
         }
         Ok(Self { fit, rows, levels })
     }
@@ -95,11 +105,11 @@ impl<'a> Checks<'a> {
                 .levels
                 .iter()
                 .map(|check| {
-                    format!("{:.0}% lie below the fitted {} quantile", 100.0 * check.shares[0].0, check.level.quantile)
+                    format!("{:.0}% lie below the fitted {} quantile", 100.0 * check.shares[0].0, check.quantile)
                 })
                 .collect();
             let is_off = |check: &LevelCheck| {
-                let p = check.level.quantile;
+                let p = check.quantile;
                 check.shares.iter().any(|&(share, rows)| {
                     (share - p).abs() > z * (p * (1.0 - p) / rows as f64).sqrt() + 1.0 / rows as f64
                 })
@@ -115,6 +125,7 @@ impl<'a> Checks<'a> {
         let distances: Vec<_> = self.levels.iter().filter_map(|check| check.distance).collect();
         if !distances.is_empty() {
             sentences.push(match distances.iter().any(|&(distance, rows)| distance * (rows as f64).sqrt() > KOLMOGOROV_LIMIT) {
+                true if self.fit.config.method.model.covariates == Covariates::Smooth => "The model's error law does NOT fit the residuals: do not rely on its densities or other quantiles.".into(),
                 true => "The model's error law does NOT fit the residuals: do not rely on its densities, other quantiles or raw intervals.".into(),
                 false => "The residuals do not contradict the shape of the model's error law.".into(),
             });
@@ -124,8 +135,8 @@ impl<'a> Checks<'a> {
 
     pub fn figures(&self) -> Result<Vec<Figure>, Error> {
         let (mut errors, mut cpo) = (Vec::new(), Vec::new());
-        for check in &self.levels {
-            errors.push(self.error_panel(check)?);
+        for check in self.levels.iter().filter(|check| check.quantile == check.level.quantile) {
+            errors.extend(self.fit.config.method.model.fits_lines().then(|| self.error_panel(check)).transpose()?);
             cpo.extend(check.level.draws.as_ref().map(|_| self.cpo_panel(check.level)));
         }
         let censored = self.fit.run.rows_censored > 0;
@@ -164,7 +175,7 @@ impl<'a> Checks<'a> {
                 .take(check.shares.len())
                 .map(|name| (*name).to_owned())
                 .collect();
-            let p = check.level.quantile;
+            let p = check.quantile;
             let whisker = |(place, &(share, rows)): (usize, &(f64, usize))| {
                 let reach = 2.0 * (p * (1.0 - p) / rows as f64).sqrt();
                 [share, share - reach, share + reach]
@@ -180,7 +191,7 @@ impl<'a> Checks<'a> {
             "Bars reach two binomial standard errors, and should cross the dashed line.",
             panels,
         )
-        .with_legend(self.levels.iter().map(|check| format!("quantile {}", check.level.quantile)))
+        .with_legend(self.levels.iter().map(|check| format!("quantile {}", check.quantile)))
     }
 
     fn error_panel(&self, check: &LevelCheck) -> Result<Panel, Error> {

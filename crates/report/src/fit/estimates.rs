@@ -3,8 +3,9 @@
 use std::io;
 
 use stickbreak_runner::fit::StoredFit;
+use stickbreak_samplers::{Covariates, Estimand};
 
-use super::{MOST_PANELS, is_quantile};
+use super::MOST_PANELS;
 use crate::Sheet;
 use crate::digits::{significant, to_spread};
 use crate::plot::{Colour, Figure, Mark, Panel};
@@ -17,7 +18,7 @@ pub fn sheets(fit: &StoredFit) -> io::Result<Vec<Sheet>> {
     let summary = &fit.summary;
     let (variables, kinds) = (summary.texts("variable")?, summary.texts("interval")?);
     let fill = |mut sheet: Sheet, by: &str| {
-        for row in 0..summary.rows() {
+        for row in (0..summary.rows()).filter(|&row| by == "se" || kinds.get(row) != Some("monte carlo")) {
             let spread = summary.numbers(by)?[row];
             let cell = |name: &String| {
                 let value = summary.numbers(name).map(|column| column[row]);
@@ -63,18 +64,25 @@ pub fn sheets(fit: &StoredFit) -> io::Result<Vec<Sheet>> {
     Ok(sheets)
 }
 
+/// The summary's rows of coefficients, by quantile level.
+fn coefficient_rows(fit: &StoredFit) -> io::Result<Vec<Vec<usize>>> {
+    let variables = fit.summary.texts("variable")?;
+    let rows: Vec<usize> = (0..fit.summary.rows())
+        .filter(|&row| variables.get(row).is_some_and(|name| name.starts_with("beta[")))
+        .collect();
+    Ok(rows.chunks(fit.dataset.regression.width()).map(<[usize]>::to_vec).collect())
+}
+
 pub fn sentences(fit: &StoredFit) -> io::Result<Vec<String>> {
     const MOST_NAMED: usize = 4;
     let column = |name| fit.summary.numbers(name);
     let (estimates, errors, lowers, uppers) = (column("estimate")?, column("se")?, column("lower")?, column("upper")?);
-    let names = &fit.dataset.regression.names;
+    let (names, model, levels) = (&fit.dataset.regression.names, fit.config.method.model, column("quantile")?);
     let first = usize::from(names.len() > 1 && names[0] == "Intercept");
-    let sentence = |index: usize| {
-        let level = &fit.levels[index];
+    let sentence = |rows: &Vec<usize>| {
         let describe = |place: usize| {
-            let row = index * level.variables.len() + place;
             let [estimate, lower, upper] =
-                [estimates, lowers, uppers].map(|values| to_spread(values[row], errors[row]));
+                [estimates, lowers, uppers].map(|values| to_spread(values[rows[place]], errors[rows[place]]));
             format!(
                 "{} has {} ({lower} to {upper})",
                 names[place],
@@ -83,30 +91,77 @@ pub fn sentences(fit: &StoredFit) -> io::Result<Vec<String>> {
         };
         let parts: Vec<String> = (first..names.len()).take(MOST_NAMED).map(describe).collect();
         let rest = if names.len() - first > MOST_NAMED { "; the table has the others" } else { "" };
-        let target = if is_quantile(fit) { format!("{} quantile", level.quantile) } else { "mean".to_owned() };
+        let (target, note) = match model.estimand {
+            Estimand::Mean => ("mean".to_owned(), ""),
+            Estimand::Shift => (
+                "location".to_owned(),
+                " The slopes move every quantile alike; the intercept is neither a quantile nor a mean.",
+            ),
+            Estimand::Law => (
+                "location".to_owned(),
+                " The errors change with the covariates too, so these are no quantile's coefficients: use `predict`.",
+            ),
+            _ if model.covariates == Covariates::Smooth => (
+                format!("{} quantile", levels[rows[0]]),
+                " A smooth term's is only the slope of its straight-line part.",
+            ),
+            _ => (format!("{} quantile", levels[rows[0]]), ""),
+        };
         format!(
-            "Coefficients for the {target} of {}, with {} intervals: {}{rest}.",
+            "Coefficients for the {target} of {}, with {} intervals: {}{rest}.{note}",
             fit.dataset.response.label,
             percent(fit),
             parts.join("; ")
         )
     };
-    Ok(super::spread_out(fit.levels.len(), 3).into_iter().map(sentence).collect())
+    let groups = coefficient_rows(fit)?;
+    Ok(super::spread_out(groups.len(), 3)
+        .into_iter()
+        .map(|place| sentence(&groups[place]))
+        .chain(symmetry(fit)?)
+        .collect())
+}
+
+fn symmetry(fit: &StoredFit) -> io::Result<Option<String>> {
+    let (summary, variables) = (&fit.summary, fit.summary.texts("variable")?);
+    let place = |name| variables.levels.iter().position(|own| own == name);
+    let Some((factor, chance)) = place("bayes_factor").zip(place("symmetric_probability")) else { return Ok(None) };
+    let (estimate, lower, upper) =
+        (summary.numbers("estimate")?[factor], summary.numbers("lower")?[factor], summary.numbers("upper")?[factor]);
+    let error = |value: f64, row: usize, name| {
+        Ok::<_, io::Error>(format!(
+            "{} (Monte Carlo error {})",
+            significant(value, 2),
+            significant(summary.numbers(name)?[row], 1)
+        ))
+    };
+    Ok(Some(match (lower > 0.0, upper.is_finite()) {
+        (true, true) => format!(
+            "The errors are symmetric with probability {}. The Bayes factor for symmetry is {}.",
+            error(summary.numbers("mean")?[chance], chance, "mcse_mean")?,
+            error(estimate, factor, "se")?
+        ),
+        (false, true) => format!(
+            "The Bayes factor for symmetry is too small to estimate well: quote it as below {}.",
+            significant(upper, 2)
+        ),
+        (true, false) => format!(
+            "The Bayes factor for symmetry is too large to estimate well: quote it as above {}.",
+            significant(lower, 2)
+        ),
+        (false, false) => "There are too few draws to tell the Bayes factor for symmetry.".to_owned(),
+    }))
 }
 
 pub fn figure(fit: &StoredFit) -> io::Result<Figure> {
-    let mut order: Vec<usize> = (0..fit.levels.len()).collect();
-    order.sort_by(|&a, &b| fit.levels[a].quantile.total_cmp(&fit.levels[b].quantile));
-    let mut panels = Vec::new();
+    let (mut groups, levels, mut panels) = (coefficient_rows(fit)?, fit.summary.numbers("quantile")?, Vec::new());
+    groups.sort_by(|a, b| levels[a[0]].total_cmp(&levels[b[0]]));
     for (place, name) in
-        fit.dataset.regression.names.iter().enumerate().take(if order.len() > 1 { MOST_PANELS } else { 0 })
+        fit.dataset.regression.names.iter().enumerate().take(if groups.len() > 1 { MOST_PANELS } else { 0 })
     {
         let series = |column: &str| {
             let values = fit.summary.numbers(column)?;
-            let point = |&index: &usize| {
-                (fit.levels[index].quantile, values[index * fit.levels[index].variables.len() + place])
-            };
-            Ok::<Vec<_>, io::Error>(order.iter().map(point).collect())
+            Ok::<Vec<_>, io::Error>(groups.iter().map(|rows| (levels[rows[place]], values[rows[place]])).collect())
         };
         let band = series("lower")?
             .into_iter()

@@ -4,9 +4,10 @@ mod adequacy;
 mod chains;
 mod curves;
 mod estimates;
+mod shapes;
 
 use stickbreak_runner::Error;
-use stickbreak_runner::fit::StoredFit;
+use stickbreak_runner::fit::{StoredFit, StoredLevel};
 use stickbreak_samplers::Estimand;
 
 use crate::Page;
@@ -23,13 +24,23 @@ fn spread_out(count: usize, most: usize) -> Vec<usize> {
 }
 
 fn is_quantile(fit: &StoredFit) -> bool {
-    fit.config.method.model.estimand == Estimand::Quantile
+    fit.config.method.model.estimand != Estimand::Mean
+}
+
+/// Some of the fitted quantile levels, with the posterior that serves each.
+fn shown_curves(fit: &StoredFit) -> Vec<(&StoredLevel, f64)> {
+    let curves = fit.curves();
+    spread_out(curves.len(), MOST_LEVELS).into_iter().map(|place| curves[place]).collect()
 }
 
 pub fn page(fit: &StoredFit) -> Result<Page, Error> {
     let (config, run) = (&fit.config, &fit.run);
     let levels: Vec<String> = config.quantiles().iter().map(f64::to_string).collect();
-    let target = if is_quantile(fit) { format!(" at quantile {}", levels.join(", ")) } else { String::new() };
+    let target = if matches!(config.method.model.estimand, Estimand::Quantile | Estimand::EveryQuantile) {
+        format!(" at quantile {}", levels.join(", "))
+    } else {
+        String::new()
+    };
     let mut counts = format!("{} rows", run.rows_used);
     counts.extend((run.rows_censored > 0).then(|| format!(", {} censored", run.rows_censored)));
     counts.extend((run.rows_dropped > 0).then(|| format!(", {} more dropped for missing values", run.rows_dropped)));
@@ -47,6 +58,7 @@ pub fn page(fit: &StoredFit) -> Result<Page, Error> {
     verdict.extend((!lpml.is_empty()).then(|| format!("LPML: {}.", lpml.join(", "))));
 
     let mut figures = vec![curves::over_the_data(fit)?, estimates::figure(fit)?, curves::survival(fit)?];
+    figures.extend([shapes::components(fit)?, shapes::surfaces(fit)?, shapes::densities(fit)?]);
     figures.extend(checks.figures()?);
     figures.extend(chains::figures(fit));
     figures.retain(|figure| !figure.panels.is_empty());

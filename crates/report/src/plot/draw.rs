@@ -119,6 +119,7 @@ impl Mark {
                 .collect(),
             Self::Bars(bars) => bars.iter().flat_map(|&(left, right, height)| [(left, 0.0), (right, height)]).collect(),
             Self::Whiskers(whiskers) => whiskers.concat(),
+            Self::Tiles(tiles) => tiles.iter().flat_map(|(corners, _)| *corners).collect(),
             Self::Horizontal(y) => vec![(f64::NAN, *y)],
             Self::Vertical(x) => vec![(*x, f64::NAN)],
         }
@@ -250,6 +251,15 @@ fn draw_mark(plane: &Plane, mark: &Mark, colour: Colour, place: impl Fn(Point) -
         Mark::Bars(_) => {
             points.chunks(2).try_for_each(|bar| plane.draw(&Rectangle::new([bar[0], bar[1]], paint.mix(0.35).filled())))
         }
+        Mark::Tiles(tiles) => points.chunks(2).zip(tiles).try_for_each(|(corners, (_, shade))| {
+            // From near white, through the colour, to half as bright.
+            let mix = |part: u8| {
+                (250.0 + (f64::from(part) - 250.0) * (1.4 * shade).min(1.0)) * (1.0 - (shade - 0.7).max(0.0))
+            };
+            let fill = RGBColor(mix(paint.0) as u8, mix(paint.1) as u8, mix(paint.2) as u8);
+            plane.draw(&Rectangle::new([corners[0], corners[1]], fill.filled()))?;
+            plane.draw(&Rectangle::new([corners[0], corners[1]], fill.stroke_width(ZOOM as u32)))
+        }),
         Mark::Whiskers(_) => points.chunks(3).filter(|whisker| known(&whisker[0])).try_for_each(|whisker| {
             if whisker.iter().all(known) {
                 plane.draw(&PathElement::new(&whisker[1..], pen(1.4, 1.0)))?;

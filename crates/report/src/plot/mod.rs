@@ -27,6 +27,8 @@ pub enum Mark {
     Bars(Vec<(f64, f64, f64)>),
     /// A point, and the two ends of its error bar.
     Whiskers(Vec<[Point; 3]>),
+    /// Two corners, and a shade from 0 to 1.
+    Tiles(Vec<([Point; 2], f64)>),
     Horizontal(f64),
     Vertical(f64),
 }

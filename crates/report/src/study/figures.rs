@@ -52,8 +52,11 @@ pub(super) fn figures(rows: &[Measured], layout: &Layout) -> Vec<Figure> {
     for (page, cells) in pages(&trouble).iter().enumerate().take(8) {
         let first: Vec<&Measured> =
             rows.iter().filter(|row| row.variable == layout.cells[row.cell].variables[0]).collect();
-        let panels = ["failed", "unconverged"]
-            .map(|measure| panel(&first, layout, cells, &[measure]).with(Colour::Grey, Mark::Vertical(0.0)));
+        let panels = ["failed", "unconverged"].map(|measure| {
+            panel(&first, layout, cells, &[measure])
+                .with(Colour::Grey, Mark::Vertical(0.0))
+                .with(Colour::Grey, Mark::Vertical(1.0))
+        });
         let caption = "The share of fits, in the cells that have any.";
         figures.push(
             Figure::new(format!("failures-{}", page + 1), "Failed and unconverged fits", caption, panels.into())
@@ -67,7 +70,7 @@ pub(super) fn figures(rows: &[Measured], layout: &Layout) -> Vec<Figure> {
             let own: Vec<&Measured> = functions.iter().copied().filter(|row| row.variable == name).collect();
             Panel { title: name.to_owned(), ..panel(&own, layout, cells, &["mean"]) }
         };
-        let caption = "The root mean square error of the fitted line, and the integrated absolute error of the predictive density.";
+        let caption = "The root mean square error of the fitted curve, and the integrated absolute error of the predictive density.";
         figures.push(
             Figure::new(
                 format!("functions-{}", page + 1),

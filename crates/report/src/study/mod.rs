@@ -6,7 +6,7 @@ mod tables;
 
 use std::io;
 
-use stickbreak_runner::study::{FUNCTIONS, Layout, StoredStudy};
+use stickbreak_runner::study::{Layout, StoredStudy};
 use stickbreak_tables::Table;
 
 use crate::Page;
@@ -17,6 +17,8 @@ struct Measured<'a> {
     cell: usize,
     method: usize,
     variable: &'a str,
+    /// False for a variable that has no truth, and is only averaged.
+    is_scored: bool,
     measure: &'a str,
     value: f64,
     mcse: f64,
@@ -38,7 +40,10 @@ fn cell_places(table: &Table, layout: &Layout) -> io::Result<Vec<usize>> {
 fn measured<'a>(table: &'a Table, layout: &Layout) -> io::Result<Vec<Measured<'a>>> {
     let (methods, variables, measures) = (table.texts("method")?, table.texts("variable")?, table.texts("measure")?);
     let (values, errors, counts) = (table.numbers("value")?, table.numbers("mcse")?, table.integers("replicates")?);
-    let row = |(row, cell)| Measured {
+    let row = |(row, cell): (usize, usize)| Measured {
+        is_scored: layout.cells[cell].variables[..layout.cells[cell].scored]
+            .iter()
+            .any(|name| Some(name.as_str()) == variables.get(row)),
         cell,
         method: methods.get(row).and_then(|name| layout.method_place(name)).unwrap_or(0),
         variable: variables.get(row).unwrap_or_default(),
@@ -57,7 +62,7 @@ pub fn page(study: &StoredStudy) -> io::Result<Page> {
     }
     let rows = measured(&study.performance, layout)?;
     let sheet = |title: &str, measures: &[&str]| {
-        let own = (0..rows.len()).filter(|&row| FUNCTIONS.contains(&rows[row].variable) == (measures == ["mean"]));
+        let own = (0..rows.len()).filter(|&row| rows[row].is_scored != (measures == ["mean"]));
         let mut sheet = measure_sheet(&study.performance.take(&own.collect::<Vec<_>>()), layout, measures, false)?;
         sheet.title = title.to_owned();
         Ok::<_, io::Error>(sheet)
@@ -65,7 +70,7 @@ pub fn page(study: &StoredStudy) -> io::Result<Page> {
     let mut sheets = vec![
         sheet("Estimates", &["bias", "empirical_se", "model_se", "rmse", "unconverged", "failed"])?,
         sheet("Intervals", &["coverage", "raw_coverage", "width", "power", "unbounded"])?,
-        sheet("Whole functions", &["mean"])?,
+        sheet("Whole functions and other variables", &["mean"])?,
         benchmark_sheet(&study.benchmark, layout)?,
     ];
     sheets.retain(|sheet| !sheet.rows.is_empty());

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use stickbreak_runner::study::{FUNCTIONS, Layout};
+use stickbreak_runner::study::Layout;
 use stickbreak_tables::Table;
 
 use super::{Measured, cell_places, measured};
@@ -71,7 +71,7 @@ pub fn measure_sheet(performance: &Table, layout: &Layout, measures: &[&str], ap
         }
         done += usize::from(fits < layout.replicates as i64);
         // A measure of a whole function has a mean and little else, and not every method has one.
-        if !FUNCTIONS.contains(&group[0].variable) || (measures.contains(&"mean") && group[0].measure == "mean") {
+        if group[0].is_scored || (measures.contains(&"mean") && group[0].measure == "mean") {
             sheet.rows.push(cells);
         }
     }

@@ -125,7 +125,10 @@ fn ranked(mut entries: Vec<Entry>) -> Table {
         .with_texts("fit", entries.iter().map(|entry| entry.name))
         .with_texts("model", entries.iter().map(|entry| entry.fit.config.method.model.name))
         .with_texts("formula", entries.iter().map(|entry| &entry.fit.config.settings.formula))
-        .with_numbers("quantile", entries.iter().map(|entry| entry.quantile))
+        .with_numbers(
+            "quantile",
+            entries.iter().map(|entry| (!entry.fit.config.method.model.shares_posterior()).then_some(entry.quantile)),
+        )
         .with_numbers("lpml", entries.iter().map(|entry| total(&entry.log_cpo)))
         .with_numbers("lpml_se", entries.iter().map(|entry| error(&entry.log_cpo)))
         .with_numbers("difference", gaps.iter().map(|gaps| total(gaps)))

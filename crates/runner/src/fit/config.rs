@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use stickbreak_input::{BadInput, OneOrMany, Probability, parse};
 use stickbreak_samplers::{Estimand, Model};
+use stickbreak_tables::data::Data;
 use stickbreak_tables::formula::Formula;
 
 use super::{DATA_KEYS, DataSettings, Dataset};
@@ -53,10 +54,8 @@ impl FitConfig {
             }
             _ => OneOrMany::Many(levels),
         };
-        let mut settings = DataSettings::read(table)?;
-        if method.model.of_logarithm {
-            settings.formula = Formula::parse(&settings.formula)?.of_logarithm();
-        }
+        let settings = DataSettings::read(table)?;
+        settings.check_varying(&method.model)?;
         Ok(Self { data: own.data, settings, quantile, seed: own.seed.unwrap_or(DEFAULT_SEED), method })
     }
 
@@ -65,10 +64,18 @@ impl FitConfig {
     }
 
     /// Reads the data, whose path starts from `folder`.
-    pub fn load(&self, folder: &Path) -> Result<Dataset, BadInput> {
+    pub fn load(&mut self, folder: &Path) -> Result<Dataset, BadInput> {
         let is_plain = self.data == Path::new("-") || folder == Path::new(".");
         let path = if is_plain { self.data.clone() } else { folder.join(&self.data) };
-        Dataset::new(self.settings.load(&path, &[])?, &self.settings, &[])
+        self.dataset(self.settings.load(&path, &[])?)
+    }
+
+    /// Takes data from memory. For a model of log time, the formula's response becomes a logarithm.
+    pub fn dataset(&mut self, data: Data) -> Result<Dataset, BadInput> {
+        if self.method.model.of_logarithm {
+            self.settings.formula = Formula::parse(&self.settings.formula)?.of_logarithm();
+        }
+        Dataset::new(data, &self.settings, self.method.model.covariates)
     }
 }
 

@@ -39,10 +39,10 @@ pub(crate) struct RowLikelihood<'a>(pub &'a Regression, pub Box<dyn PredictiveLa
 
 impl LeftOut for RowLikelihood<'_> {
     fn log_likelihoods(&self, row: usize, out: &mut [f64]) {
-        let (Self(data, law), x) = (self, self.0.design.row(row).transpose());
+        let (Self(data, law), x) = (self, self.0.row(row));
         match data.censoring(row) {
-            Some(censored) => law.log_probability(x.as_slice(), censored.lower, censored.upper, out),
-            None => law.log_density(x.as_slice(), data.response[row], out),
+            Some(censored) => law.log_probability(&x, censored.lower, censored.upper, out),
+            None => law.log_density(&x, data.response[row], out),
         }
     }
 }
@@ -56,11 +56,9 @@ pub(crate) fn cross_validate(
 ) -> Result<Cpo, Error> {
     // A draw with latent values costs many times as much to evaluate.
     let budget = if draws.get(0).latent.is_empty() { EVALUATIONS } else { EVALUATIONS / 8 };
-    let draws = draws.thinned((budget / data.rows()).max(LEAST_DRAWS));
-    let likelihood = match bayesian.left_out {
-        Some(own) => own(data, quantile, &draws),
-        None => Box::new(RowLikelihood(data, (bayesian.law)(quantile, &draws))),
-    };
+    let draws = draws.affordable((budget / data.rows()).max(LEAST_DRAWS));
+    let likelihood = (bayesian.left_out)(data, quantile, &draws)
+        .unwrap_or_else(|| Box::new(RowLikelihood(data, (bayesian.law)(data, quantile, &draws))));
     context.watcher.begin("cross-validating", data.rows());
     let (likelihood, count) = (&*likelihood, draws.count());
     let parts = context.map((0..data.rows()).step_by(ROWS_PER_TASK).collect(), |start| {

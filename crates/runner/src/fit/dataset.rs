@@ -7,13 +7,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use stickbreak_input::{BadInput, Finite, parse};
 use stickbreak_numerics::seeds::Key;
-use stickbreak_samplers::{Censored, Regression};
+use stickbreak_samplers::{Censored, Covariates, Model, Regression};
 use stickbreak_tables::data::{Data, Decimal};
 use stickbreak_tables::formula::{Encoding, Formula, Variable};
 use stickbreak_tables::{Column, Table};
 
-pub(crate) const DATA_KEYS: [&str; 8] =
-    ["formula", "event", "censored", "upper", "left_limit", "right_limit", "decimal", "sheet"];
+pub(crate) const DATA_KEYS: [&str; 9] =
+    ["formula", "varying", "event", "censored", "upper", "left_limit", "right_limit", "decimal", "sheet"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -26,6 +26,8 @@ pub enum Side {
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub struct DataSettings {
     pub formula: String,
+    /// The column that the error law changes with.
+    pub varying: Option<String>,
     /// A column of 1 for observed and 0 for censored.
     pub event: Option<String>,
     /// The side on which `event` censors.
@@ -67,6 +69,15 @@ impl DataSettings {
         }
     }
 
+    pub(crate) fn check_varying(&self, model: &Model) -> Result<(), BadInput> {
+        if self.varying.is_none() || model.covariates == Covariates::Varying {
+            return Ok(());
+        }
+        Err(BadInput::new(format!("`{}` has no use for `varying`", model.name))
+            .help("remove it, or use the model `dependent-uniform-mixture`")
+            .under("varying"))
+    }
+
     fn censoring_columns(&self) -> impl Iterator<Item = &str> {
         self.event.iter().chain(&self.upper).map(String::as_str)
     }
@@ -74,21 +85,23 @@ impl DataSettings {
     /// Reads the columns that these settings need, and `more`.
     pub(crate) fn load(&self, path: &Path, more: &[&str]) -> Result<Data, BadInput> {
         let mut request = Formula::parse(&self.formula)?.request()?;
-        request.columns.extend(self.censoring_columns().chain(more.iter().copied()).map(str::to_owned));
+        request.columns.extend(
+            self.censoring_columns().chain(self.varying.as_deref()).chain(more.iter().copied()).map(str::to_owned),
+        );
         (request.decimal, request.sheet) = (self.decimal, self.sheet.clone());
         Data::read(path, &request)
     }
 }
 
 impl Dataset {
-    /// A dot in the formula leaves out the `reserved` columns.
-    pub fn new(mut data: Data, settings: &DataSettings, reserved: &[&str]) -> Result<Self, BadInput> {
+    /// Drops the incomplete rows, but for those that a joint model can impute.
+    pub fn new(mut data: Data, settings: &DataSettings, covariates: Covariates) -> Result<Self, BadInput> {
         let formula = Formula::parse(&settings.formula)?;
-        let reserved: Vec<&str> = settings.censoring_columns().chain(reserved.iter().copied()).collect();
+        let reserved: Vec<&str> = settings.censoring_columns().collect();
         let predictors = formula.predictors(&data, &reserved)?;
-        let mut required = predictors.columns();
-        required.extend(settings.event.as_deref());
-        let mut used = required.clone();
+        let mut required = if covariates == Covariates::Joint { Vec::new() } else { predictors.columns() };
+        required.extend(settings.event.iter().chain(&settings.varying).map(String::as_str));
+        let mut used = [predictors.columns(), required.clone()].concat();
         used.extend(formula.response.columns().into_iter().chain(settings.upper.as_deref()));
         data.table.columns.retain(|(name, _)| used.contains(&name.as_str()));
 
@@ -112,7 +125,8 @@ impl Dataset {
             }));
         }
         let data = if dropped > 0 { data.take(&kept) } else { data };
-        let encoding = predictors.encode(&data)?;
+        let mut encoding = predictors.encode(&data)?;
+        encoding.varying = settings.varying.clone();
         let rows = kept.iter().map(|row| row + 1).collect();
         let dataset = Self::encoded(data, rows, settings, encoding)?;
         Ok(Self { dropped, warnings: (dropped > 0).then_some(warning).into_iter().collect(), ..dataset })
@@ -128,8 +142,19 @@ impl Dataset {
         let (names, response) = (encoding.names(), Formula::parse(&settings.formula)?.response);
         let design = DMatrix::from_vec(rows.len(), names.len(), encoding.design(&data, rows.len())?);
         let (values, censored) = responses(&data, &response, settings)?;
-        let regression = Regression::new(names, design, values, censored)?;
+        let mut regression = Regression::new(names, design, values, censored)?;
+        regression.terms = encoding.terms();
+        regression.varying = encoding.varying_values(&data)?;
         Ok(Self { data, rows, dropped: 0, response, encoding, regression, warnings: Vec::new() })
+    }
+
+    /// A column for each new row. Without covariates there is one row to predict at.
+    pub(crate) fn rows_at(&self, at: &Data) -> Result<DMatrix<f64>, BadInput> {
+        let rows = if at.table.columns.is_empty() { 1 } else { at.table.rows() };
+        let (encoding, mut values) = (&self.encoding, self.encoding.design(at, rows)?);
+        values.extend(encoding.varying_values(at)?.into_iter().flatten());
+        let width = self.regression.width() + usize::from(encoding.varying.is_some());
+        Ok(DMatrix::from_vec(rows, width, values).transpose())
     }
 
     pub(crate) fn fingerprint(&self) -> u64 {

@@ -5,7 +5,7 @@ use stickbreak_numerics::statistics::order_statistic;
 use stickbreak_tables::data::Data;
 use stickbreak_tables::{Column, Table};
 
-use super::Dataset;
+use super::{Dataset, StoredFit};
 
 pub(super) const MOST_ROWS: usize = 20_000_000;
 
@@ -25,11 +25,15 @@ impl Dataset {
         if self.encoding.is_categorical(name) {
             return Ok(Axis::Levels(self.level_counts(name)?.into_iter().map(|(row, _)| row).collect()));
         }
-        let values = self.data.numbers(name)?;
+        let values = self.known_values(name)?;
         Ok(Axis::Range(
             values.iter().copied().fold(f64::MAX, f64::min),
             values.iter().copied().fold(f64::MIN, f64::max),
         ))
+    }
+
+    pub fn known_values(&self, name: &str) -> Result<Vec<f64>, BadInput> {
+        Ok(self.data.numbers(name)?.iter().copied().filter(|value| !value.is_nan()).collect())
     }
 
     /// Each level's first row and its count.
@@ -39,7 +43,11 @@ impl Dataset {
             _ => self.data.numbers(name)?.iter().map(|number| number.to_bits()).collect(),
         };
         let mut counts = std::collections::BTreeMap::new();
-        keys.into_iter().enumerate().for_each(|(row, key)| counts.entry(key).or_insert((row, 0)).1 += 1);
+        let is_missing = self.data.is_missing(name)?;
+        keys.into_iter()
+            .enumerate()
+            .filter(|(row, _)| !is_missing(*row))
+            .for_each(|(row, key)| counts.entry(key).or_insert((row, 0)).1 += 1);
         Ok(counts.into_values().collect())
     }
 
@@ -62,7 +70,7 @@ impl Dataset {
                 self.level_counts(name)?.into_iter().rev().max_by_key(|&(_, count)| count).map_or(0, |(row, _)| row);
             return Ok(self.data.column(name)?.take(&vec![commonest; rows]));
         }
-        Ok(Column::Numbers(vec![order_statistic(self.data.numbers(name)?.into_owned(), 0.5); rows]))
+        Ok(Column::Numbers(vec![order_statistic(self.known_values(name)?, 0.5); rows]))
     }
 }
 
@@ -70,8 +78,9 @@ pub(super) fn evenly(low: f64, high: f64, points: usize) -> impl Iterator<Item =
     (0..points).map(move |point| low + (high - low) * point as f64 / (points - 1).max(1) as f64)
 }
 
-/// The first of `over` changes fastest. With none, the grid is one typical row.
-pub fn covariate_grid(dataset: &Dataset, over: &[&str], points: usize) -> Result<Data, BadInput> {
+/// The first of `over` changes fastest. The other covariates are typical, or else missing.
+pub fn covariate_grid(fit: &StoredFit, over: &[&str], points: usize, others_missing: bool) -> Result<Data, BadInput> {
+    let dataset = &fit.dataset;
     if over.len() > 2 || (over.len() == 2 && over[0] == over[1]) {
         return Err(BadInput::new("a grid is over one covariate, or two different ones")
             .help("for more, list the rows in a file and pass --at"));
@@ -90,6 +99,7 @@ pub fn covariate_grid(dataset: &Dataset, over: &[&str], points: usize) -> Result
     let mut table = Table::default();
     for name in dataset.encoding.columns() {
         let column = match over.iter().position(|own| *own == name) {
+            None if others_missing => Column::Numbers(vec![f64::NAN; rows]),
             None => dataset.typical(name, rows)?,
             Some(place) => {
                 let stride: usize = axes[..place].iter().map(Column::rows).product();

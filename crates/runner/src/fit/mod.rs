@@ -11,7 +11,7 @@ mod stored;
 use std::path::Path;
 
 use stickbreak_numerics::seeds::Key;
-use stickbreak_samplers::{ALARM, Estimand};
+use stickbreak_samplers::ALARM;
 
 pub use compare::{Comparison, compare};
 pub use config::FitConfig;
@@ -23,6 +23,7 @@ pub use stored::{FitRun, StoredFit, StoredLevel};
 pub(crate) use config::check_quantile;
 pub(crate) use cpo::{RowLikelihood, cross_validate};
 pub(crate) use dataset::{DATA_KEYS, fingerprint};
+pub(crate) use predict::{line_and_reach, summarise_values};
 
 use crate::estimation::estimate;
 use crate::sampling::Context;
@@ -46,6 +47,7 @@ pub struct Fit<'a> {
 
 impl FitPlan {
     pub fn new(config: FitConfig, dataset: Dataset) -> Result<Self, stickbreak_input::BadInput> {
+        config.method.model.check(&dataset.regression)?;
         config.method.check(dataset.regression.width(), config.quantiles().len())?;
         Ok(Self { key: Key::new(config.seed).with("fit"), config, dataset })
     }
@@ -87,7 +89,7 @@ impl FitPlan {
                 own.extend(found.warning());
                 cpo.push(found);
             }
-            let named = fitted.levels.len() > 1 && method.model.estimand == Estimand::Quantile;
+            let named = fitted.levels.len() > 1;
             warnings.extend(
                 own.into_iter()
                     .map(|text| if named { format!("at quantile {}: {text}", level.quantile) } else { text }),

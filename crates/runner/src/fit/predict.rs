@@ -6,29 +6,42 @@ use stickbreak_input::BadInput;
 use stickbreak_numerics::elementary::exp;
 use stickbreak_numerics::seeds::Key;
 use stickbreak_numerics::statistics::{mean, quantile_pair, variance};
-use stickbreak_numerics::vector::dot;
+use stickbreak_numerics::vector::{add_scaled, dot};
 use stickbreak_numerics::vectorised;
-use stickbreak_samplers::{Bayesian, Draws, Estimand, PredictiveLaw};
+use stickbreak_samplers::{Bayesian, Covariates, Draws, Estimand, PredictiveLaw};
 use stickbreak_tables::data::Data;
 use stickbreak_tables::{Column, Table};
 
 use super::grid::{MOST_ROWS, evenly};
 use super::{StoredFit, StoredLevel};
 use crate::sampling::Context;
-use crate::{Error, Watcher};
+use crate::{Error, Unwatched, Watcher};
 
 /// Enough for the ends of a band. It is the same for any number of rows, so a row's answer never depends on its company.
 const MOST_DRAWS: usize = 4000;
-const ROWS_PER_TASK: usize = 32;
+const ROWS_PER_TASK: usize = 8;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all = "kebab-case")]
 pub enum Target {
     #[default]
     Quantile,
     Density,
     Cdf,
     Survival,
+    Mean,
+    /// Of the response and the known covariates together.
+    JointDensity,
+    CovariateDensity,
+    /// The part of an additive fit that is due to the known covariates.
+    Component,
+}
+
+impl Target {
+    /// True where it is asked at values of the response.
+    pub fn needs_response(self) -> bool {
+        matches!(self, Self::Density | Self::Cdf | Self::Survival | Self::JointDensity)
+    }
 }
 
 /// What to predict.
@@ -41,6 +54,8 @@ pub struct Prediction {
     pub from_prior: bool,
     /// For a response log(column): take and give values in the column's own units.
     pub original_scale: bool,
+    /// The probability of each band, if not the fit's.
+    pub mass: Option<f64>,
     /// Use at most this many of the draws.
     pub draws: Option<usize>,
     /// Give a row for every draw instead of their summary.
@@ -56,10 +71,9 @@ type Band = [f64; 6];
 impl StoredFit {
     /// A row for each fitted level, new row and point, in that order.
     pub fn predict(&self, at: &Data, prediction: &Prediction, watcher: &dyn Watcher) -> Result<Table, Error> {
-        let design = self.design(at)?;
         let mut table: Option<Table> = None;
         for level in &self.levels {
-            let part = self.predict_level(level, at, &design, prediction, Context { parallel: true, watcher })?;
+            let part = self.predict_level(level, at, prediction, watcher)?;
             match &mut table {
                 Some(table) => table.append(&part)?,
                 None => table = Some(part),
@@ -68,16 +82,24 @@ impl StoredFit {
         Ok(table.unwrap_or_default())
     }
 
-    /// A column for each new row. Without covariates there is one row to predict at.
-    fn design(&self, at: &Data) -> Result<DMatrix<f64>, BadInput> {
-        let rows = if at.table.columns.is_empty() { 1 } else { at.table.rows() };
-        Ok(DMatrix::from_vec(rows, self.dataset.regression.width(), self.dataset.encoding.design(at, rows)?)
-            .transpose())
+    /// The fitted curve at these rows: the line to quote, or else the mean over a few draws.
+    pub fn fitted_values(&self, level: &StoredLevel, quantile: f64, at: &Data) -> Result<Vec<f64>, Error> {
+        if !self.config.method.model.fits_lines() {
+            let prediction = Prediction { points: vec![quantile], draws: Some(50), ..Prediction::default() };
+            return Ok(self.predict_level(level, at, &prediction, &Unwatched)?.numbers("mean")?.to_vec());
+        }
+        let coefficients = DVectorView::from_slice(&level.coefficients, level.coefficients.len());
+        Ok(self.dataset.rows_at(at)?.rows(0, coefficients.len()).tr_mul(&coefficients).data.into())
     }
 
-    /// The line to quote, at these rows.
-    pub fn fitted_values(&self, level: &StoredLevel, at: &Data) -> Result<Vec<f64>, BadInput> {
-        Ok(self.design(at)?.tr_mul(&DVectorView::from_slice(&level.coefficients, level.coefficients.len())).data.into())
+    /// Each fitted quantile level, with the posterior that serves it.
+    pub fn curves(&self) -> Vec<(&StoredLevel, f64)> {
+        self.levels.iter().flat_map(|level| level.quantiles.iter().map(move |&quantile| (level, quantile))).collect()
+    }
+
+    /// True where a missing covariate is integrated out.
+    pub fn is_joint(&self) -> bool {
+        self.config.method.model.covariates == Covariates::Joint
     }
 
     /// The predictive density of the error alone: each draw's density, taken about that draw's own quantile.
@@ -92,17 +114,18 @@ impl StoredFit {
         else {
             return Ok(None);
         };
-        let (design, mut curve) =
-            (&self.dataset.regression.design, errors.iter().map(|&error| (error, 0.0)).collect::<Vec<_>>());
+        let (data, mut curve) =
+            (&self.dataset.regression, errors.iter().map(|&error| (error, 0.0)).collect::<Vec<_>>());
         for index in 0..draws.count() {
             let (law, x) = (
-                (bayesian.law)(level.quantile, &draws.only(index)),
-                design.row(index * design.nrows() / draws.count()).transpose(),
+                (bayesian.law)(data, level.quantile, &draws.only(index)),
+                data.row(index * data.rows() / draws.count()),
             );
+            let law = law.given(&x).unwrap_or(law);
             let (mut centre, mut density) = ([0.0], [0.0]);
-            law.quantile(x.as_slice(), level.quantile, &mut centre);
+            law.quantile(&x, level.quantile, &mut centre);
             for (error, mean) in &mut curve {
-                law.log_density(x.as_slice(), centre[0] + *error, &mut density);
+                law.log_density(&x, centre[0] + *error, &mut density);
                 *mean += density[0].exp() / draws.count() as f64;
             }
         }
@@ -120,16 +143,16 @@ impl StoredFit {
     pub fn law(&self, level: &StoredLevel, prediction: &Prediction) -> Result<Option<CountedLaw>, BadInput> {
         Ok(self
             .draws(level, prediction)?
-            .map(|(bayesian, draws)| ((bayesian.law)(level.quantile, &draws), draws.count())))
+            .map(|(bayesian, draws)| ((bayesian.law)(&self.dataset.regression, level.quantile, &draws), draws.count())))
     }
 
     fn draws(&self, level: &StoredLevel, prediction: &Prediction) -> Result<Option<(Bayesian, Draws)>, BadInput> {
         let (Some(bayesian), Some(draws)) = (self.config.method.model.bayesian(), &level.draws) else {
             return Ok(None);
         };
-        let mut draws = draws.thinned(prediction.draws.unwrap_or(MOST_DRAWS).max(1));
+        let mut draws = draws.affordable(prediction.draws.unwrap_or(MOST_DRAWS).max(1));
         if prediction.from_prior {
-            let posterior = (bayesian.posterior)(&self.dataset.regression, level.quantile, &level.prior)?;
+            let posterior = (bayesian.posterior)(&self.dataset.regression, &level.quantiles, &level.prior)?;
             let (count, mut rng) = (draws.count(), Key::new(self.config.seed).with("prior").stream(0));
             draws = Draws::new(draws.width());
             (0..count).for_each(|_| posterior.draw_prior(&mut rng, &mut draws));
@@ -137,19 +160,22 @@ impl StoredFit {
         Ok(Some((bayesian, draws)))
     }
 
-    /// `design` has a column for each new row.
-    fn predict_level(
+    /// The same for one posterior.
+    pub fn predict_level(
         &self,
         level: &StoredLevel,
         at: &Data,
-        design: &DMatrix<f64>,
         prediction: &Prediction,
-        context: Context,
+        watcher: &dyn Watcher,
     ) -> Result<Table, Error> {
         let (target, model) = (prediction.target, self.config.method.model);
+        let (design, context) = (self.dataset.rows_at(at)?, Context { parallel: true, watcher });
+        let (mass, takes_gaps) =
+            (prediction.mass.unwrap_or(self.config.method.level), self.is_joint() || target == Target::Component);
         let points = match target {
             _ if !prediction.points.is_empty() => prediction.points.clone(),
-            Target::Quantile => vec![level.quantile],
+            Target::Quantile => level.quantiles.clone(),
+            _ if !target.needs_response() => vec![f64::NAN],
             _ if prediction.original_scale => self.response_grid(101).into_iter().map(f64::exp).collect(),
             _ => self.response_grid(101),
         };
@@ -160,6 +186,14 @@ impl StoredFit {
                 response.label
             ))
             .into());
+        }
+        if prediction.original_scale && !target.needs_response() && target != Target::Quantile {
+            return Err(BadInput::new("the original scale is for quantiles, densities and probabilities").into());
+        }
+        if level.band.is_some() && target == Target::Quantile && mass != self.config.method.level {
+            return Err(BadInput::new(format!("`{}` has its bands at the level that it was fitted with", model.name))
+                .help("fit again with --level")
+                .into());
         }
         let undo = |value: f64| if prediction.original_scale { value.exp() } else { value };
         let is_quoted = |point: f64| {
@@ -175,6 +209,16 @@ impl StoredFit {
             .into());
         }
         let count = law.as_ref().map_or(0, |(_, count)| *count);
+        let is_offered = |(law, _): &CountedLaw| {
+            evaluate(&**law, prediction, &self.dataset.regression.row(0), points[0], &mut vec![0.0; count])
+        };
+        if !matches!(target, Target::Quantile | Target::Density | Target::Cdf | Target::Survival)
+            && !law.as_ref().is_some_and(is_offered)
+        {
+            return Err(BadInput::new(format!("`{}` cannot predict that", model.name))
+                .help("the normal mixtures give a mean, `joint-mixture` the covariates' density, and `additive-gp` components")
+                .into());
+        }
         let per_row = points.len() * if prediction.each_draw { count } else { 1 };
         if design.ncols().saturating_mul(per_row * self.levels.len()) > MOST_ROWS {
             return Err(BadInput::new(format!("the result would be over the limit of {MOST_ROWS} rows"))
@@ -187,24 +231,28 @@ impl StoredFit {
         let parts = context.map(tasks, |rows: &[f64]| {
             context.watcher.check()?;
             let (mut values, mut found) = (vec![0.0; count], Vec::new());
-            for (x, &point) in rows.chunks(design.nrows()).flat_map(|x| points.iter().map(move |point| (x, point))) {
-                match &law {
-                    Some((law, _)) if x.iter().all(|value| value.is_finite()) => {
-                        evaluate(&**law, prediction, x, point, &mut values)
+            for x in rows.chunks(design.nrows()) {
+                let law = law
+                    .as_ref()
+                    .map(|(law, _)| &**law)
+                    .filter(|_| takes_gaps || x.iter().all(|value| value.is_finite()));
+                let given = law.filter(|_| points.len() > 1).and_then(|law| law.given(x));
+                for &point in &points {
+                    if !given.as_deref().or(law).is_some_and(|law| evaluate(law, prediction, x, point, &mut values)) {
+                        values.fill(f64::NAN);
                     }
-                    _ => values.fill(f64::NAN),
-                }
-                if prediction.each_draw {
-                    found.extend_from_slice(&values);
-                } else {
-                    let band = summarise(&mut values, self.config.method.level);
-                    found.extend(
-                        level
-                            .band
-                            .as_ref()
-                            .filter(|_| is_quoted(point))
-                            .map_or(band, |matrix| quoted(level, matrix, x, band, undo)),
-                    );
+                    if prediction.each_draw {
+                        found.extend_from_slice(&values);
+                    } else {
+                        let band = summarise_values(&mut values, mass);
+                        found.extend(
+                            level
+                                .band
+                                .as_ref()
+                                .filter(|_| is_quoted(point))
+                                .map_or(band, |matrix| quoted(level, matrix, x, band, undo)),
+                        );
+                    }
                 }
             }
             context.watcher.advance(rows.len() / design.nrows());
@@ -221,9 +269,10 @@ impl StoredFit {
         table = match target {
             Target::Quantile => table.with_numbers(
                 "quantile",
-                every.clone().map(|row| (model.estimand == Estimand::Quantile).then(|| point_of(row))),
+                every.clone().map(|row| (model.estimand != Estimand::Mean).then(|| point_of(row))),
             ),
-            _ => table.with_numbers("y", every.clone().map(point_of)),
+            _ if target.needs_response() => table.with_numbers("y", every.clone().map(point_of)),
+            _ => table,
         };
         if prediction.each_draw {
             table = table.with_counts("draw", every.clone().map(|row| row % count + 1)).with_numbers("value", found);
@@ -248,31 +297,38 @@ fn with_covariates(at: &Data, rows: &[usize], results: Table) -> Table {
     Table { columns: covariates.into_iter().chain(results.columns).collect() }
 }
 
-fn evaluate(law: &dyn PredictiveLaw, prediction: &Prediction, x: &[f64], point: f64, out: &mut [f64]) {
-    let y = if prediction.original_scale { point.max(f64::MIN_POSITIVE).ln() } else { point };
-    match prediction.target {
-        Target::Quantile if !prediction.original_scale => return law.quantile(x, point, out),
+/// False where the law does not give the target.
+fn evaluate(law: &dyn PredictiveLaw, prediction: &Prediction, x: &[f64], point: f64, out: &mut [f64]) -> bool {
+    let Prediction { target, original_scale, .. } = *prediction;
+    let y = if original_scale { point.max(f64::MIN_POSITIVE).ln() } else { point };
+    match target {
+        Target::Mean => return law.mean(x, out),
+        Target::Component => return law.component(x, out),
+        Target::CovariateDensity | Target::JointDensity if !law.log_covariate_density(x, out) => return false,
+        Target::CovariateDensity => {}
+        Target::JointDensity => {
+            let of_covariates = out.to_vec();
+            law.log_density(x, y, out);
+            add_scaled(out, 1.0, &of_covariates);
+        }
         Target::Quantile => law.quantile(x, point, out),
         Target::Density => law.log_density(x, y, out),
         Target::Cdf => law.log_probability(x, f64::NEG_INFINITY, y, out),
         Target::Survival => law.log_probability(x, y, f64::INFINITY, out),
     }
-    let log_slope = match prediction.target {
-        Target::Density if prediction.original_scale => {
-            if point > 0.0 {
-                -y
-            } else {
-                f64::NEG_INFINITY
-            }
-        }
+    let log_slope = match target {
+        Target::Quantile if !original_scale => return true,
+        Target::Density | Target::JointDensity if original_scale && point <= 0.0 => f64::NEG_INFINITY,
+        Target::Density | Target::JointDensity if original_scale => -y,
         _ => 0.0,
     };
     vectorised!(for value in out.iter_mut() {
         *value = if *value + log_slope < -700.0 { 0.0 } else { exp(*value + log_slope) };
     });
+    true
 }
 
-fn summarise(values: &mut [f64], mass: f64) -> Band {
+pub(crate) fn summarise_values(values: &mut [f64], mass: f64) -> Band {
     if values.first().is_none_or(|value| value.is_nan()) {
         return [f64::NAN; 6];
     }
@@ -281,9 +337,13 @@ fn summarise(values: &mut [f64], mass: f64) -> Band {
     [mean, sd, lower, upper, lower, upper]
 }
 
+pub(crate) fn line_and_reach(coefficients: &[f64], band: &DMatrix<f64>, x: &[f64]) -> (f64, f64) {
+    let reach = band.tr_mul(&DVectorView::from_slice(x, x.len())).norm();
+    (dot(x, coefficients), if reach.is_nan() { f64::INFINITY } else { reach })
+}
+
 /// The line and band to quote, in place of the posterior's.
 fn quoted(level: &StoredLevel, matrix: &DMatrix<f64>, x: &[f64], raw: Band, undo: impl Fn(f64) -> f64) -> Band {
-    let (centre, reach) = (dot(x, &level.coefficients), matrix.tr_mul(&DVectorView::from_slice(x, x.len())).norm());
-    let reach = if reach.is_nan() { f64::INFINITY } else { reach };
+    let (centre, reach) = line_and_reach(&level.coefficients, matrix, x);
     [undo(centre), raw[1], undo(centre - reach), undo(centre + reach), raw[4], raw[5]]
 }

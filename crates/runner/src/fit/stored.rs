@@ -7,12 +7,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use stickbreak_diagnostics::Summary;
 use stickbreak_input::BadInput;
-use stickbreak_samplers::{Draws, Model};
+use stickbreak_samplers::{Draws, Estimand, Model};
 use stickbreak_tables::data::Data;
 use stickbreak_tables::formula::Encoding;
 use stickbreak_tables::{Table, read_parquet, write_parquet};
 
-use super::{DataSettings, Dataset, Fit, FitConfig};
+use super::{Dataset, Fit, FitConfig};
+use crate::estimation::posterior_levels;
 use crate::{Error, Estimate, Kind, folder};
 
 /// A fit's `run.json`.
@@ -30,6 +31,8 @@ pub struct FitRun {
     pub lpml: Value,
     pub sampling_cpu_seconds: f64,
     pub draws_per_chain: usize,
+    /// Above 1 where slow chains were thinned.
+    pub sweeps_per_draw: usize,
     pub cpo_draws: usize,
     has_states: bool,
     encoding: Encoding,
@@ -38,10 +41,13 @@ pub struct FitRun {
 }
 
 pub struct StoredLevel {
+    /// The first of `quantiles`.
     pub quantile: f64,
-    /// The stored names, the coefficients first.
+    /// The levels that this posterior serves.
+    pub quantiles: Vec<f64>,
+    /// The stored names, in the order of the draws.
     pub variables: Vec<String>,
-    /// The coefficients to quote.
+    /// The coefficients to quote, for a model that fits lines.
     pub coefficients: Vec<f64>,
     pub band: Option<DMatrix<f64>>,
     pub draws: Option<Draws>,
@@ -64,6 +70,16 @@ impl Fit<'_> {
             _ if self.fitted.levels.len() == 1 => variable.to_owned(),
             Some(open) => format!("{open},{quantile}]"),
             None => format!("{variable}[{quantile}]"),
+        }
+    }
+
+    /// The level that a variable belongs to. A shared posterior's variables name theirs, if they have one.
+    fn level_of(&self, variable: &str, fitted: f64) -> Option<f64> {
+        let (model, levels) = (self.plan.config.method.model, self.plan.config.quantiles());
+        match levels[..] {
+            _ if !model.shares_posterior() => Some(fitted),
+            [only] if model.estimand == Estimand::EveryQuantile && variable.starts_with("beta[") => Some(only),
+            _ => levels.into_iter().find(|level| variable.ends_with(&format!(",{level}]"))),
         }
     }
 
@@ -90,7 +106,10 @@ impl Fit<'_> {
                 "variable",
                 rows.iter().map(|(quantile, estimate)| self.stored_name(&estimate.variable, *quantile)),
             )
-            .with_numbers("quantile", rows.iter().map(|(quantile, _)| *quantile))
+            .with_numbers(
+                "quantile",
+                rows.iter().map(|(quantile, estimate)| self.level_of(&estimate.variable, *quantile)),
+            )
             .with_numbers("estimate", own(|estimate| estimate.quote.estimate))
             .with_numbers("se", own(|estimate| estimate.quote.se))
             .with_numbers("lower", own(|estimate| estimate.quote.lower))
@@ -127,7 +146,8 @@ impl Fit<'_> {
             .with_counts(".iteration", every.clone().map(|draw| draw % length + 1))
             .with_counts(".draw", every.map(|draw| draw + 1));
         for level in &self.fitted.levels {
-            for (index, estimate) in level.estimates.iter().enumerate() {
+            for (index, estimate) in level.estimates.iter().filter(|estimate| estimate.posterior.is_some()).enumerate()
+            {
                 let values = level.draws.iter().flat_map(|draws| draws.variable(index));
                 table = table.with_numbers(&self.stored_name(&estimate.variable, level.quantile), values);
             }
@@ -177,6 +197,7 @@ impl Fit<'_> {
             lpml: self.by_level(self.cpo.iter().map(|cpo| cpo.lpml().into()).collect()),
             sampling_cpu_seconds: self.fitted.cost.sampling,
             draws_per_chain: self.draws_per_chain(),
+            sweeps_per_draw: levels[0].stride,
             cpo_draws: self.cpo.first().map_or(0, |cpo| cpo.draws_used),
             has_states: levels[0].draws.as_ref().is_some_and(|draws| !draws.get(0).latent.is_empty()),
             encoding: dataset.encoding.clone(),
@@ -218,9 +239,7 @@ impl StoredFit {
         let run: FitRun = folder::read_run_as(folder, &[Kind::Fit])?;
         let mut settings = run.config.clone();
         let priors = settings.as_object_mut().and_then(|table| table.shift_remove("prior")).unwrap_or_default();
-        let mut config = FitConfig::read(&settings, models)?;
-        // A replayed fit's response was log time already, and reading a config would take its logarithm.
-        config.settings = DataSettings::read(&settings)?;
+        let config = FitConfig::read(&settings, models)?;
         let read = |name: &str| read_parquet(&folder.join(name), None);
 
         let mut table = read("data.parquet")?;
@@ -236,7 +255,9 @@ impl StoredFit {
             .map(|_| Ok::<_, Error>((read("draws.parquet")?, read("cpo.parquet")?)))
             .transpose()?;
 
-        let (quantiles, width, count) = (config.quantiles(), dataset.regression.width(), dataset.rows.len());
+        let (model, all_levels, count) = (config.method.model, config.quantiles(), dataset.rows.len());
+        let quantiles = posterior_levels(&model, &all_levels);
+        let width = if model.fits_lines() { dataset.regression.width() } else { 0 };
         let per_level = summary.rows() / quantiles.len();
         if per_level < width
             || run.bands.len() != quantiles.len()
@@ -255,13 +276,15 @@ impl StoredFit {
         })?;
         let mut lengths = numbers.chunk_by(|a, b| a == b).map(<[i64]>::len);
         let mut levels = Vec::new();
-        for (index, &quantile) in quantiles.iter().enumerate() {
+        for (index, served) in quantiles.iter().enumerate() {
+            let quantile = served[0];
             let variables = summary.texts("variable")?.levels[index * per_level..][..per_level].to_vec();
             let band = |values: &Vec<Option<f64>>| {
                 DMatrix::from_iterator(width, width, values.iter().map(|value| value.unwrap_or(f64::NAN)))
             };
             let mut level = StoredLevel {
                 quantile,
+                quantiles: served.to_vec(),
                 coefficients: summary.numbers("estimate")?[index * per_level..][..width].to_vec(),
                 band: run.bands[index].as_ref().map(band),
                 draws: None,
@@ -270,8 +293,9 @@ impl StoredFit {
                 variables,
             };
             if let Some((table, cpo)) = &sampled {
+                level.variables.retain(|name| table.column(name).is_ok());
                 let columns = level.variables.iter().map(|name| table.numbers(name)).collect::<Result<Vec<_>, _>>()?;
-                let mut draws = Draws::new(per_level);
+                let mut draws = Draws::new(columns.len());
                 for draw in 0..table.rows() {
                     let latent = values.split_off(..lengths.next().unwrap_or(0)).unwrap_or_default();
                     draws.push_with(columns.iter().map(|column| column[draw]), latent.iter().copied());

@@ -9,9 +9,10 @@ use stickbreak_numerics::seeds::{Key, Rng};
 use stickbreak_numerics::vector::add_scaled;
 use stickbreak_samplers::{Bayesian, Draws, LeftOut, Model};
 
-use super::plan::{Cell, Contender, Engine, MIN_DRAWS, MOST_FITS};
+use super::plan::{Cell, Contender, Engine, MIN_DRAWS, MOST_FITS, OwnTerms};
 use super::source::{Replicate, Source, cell_layout};
 use super::{Layout, Origin, Plan, RANKS};
+use crate::estimation::posterior_levels;
 use crate::fit::{Dataset, FitConfig, RowLikelihood};
 use crate::method::within;
 use crate::{Kind, Method};
@@ -32,7 +33,7 @@ impl Plan {
         let replicates =
             table.as_object_mut().and_then(|table| table.shift_remove("replicates")).unwrap_or(json!(1000));
         let replicates = parse(&replicates).map_err(|error| error.under("replicates"))?;
-        let config = FitConfig::read(&table, models)?;
+        let mut config = FitConfig::read(&table, models)?;
         let method = Method::read(&table, models, MIN_DRAWS)?;
         let bayesian = method.model.bayesian().ok_or_else(|| {
             BadInput::new(format!("`{}` has no posterior to calibrate", method.model.name)).under("model")
@@ -43,16 +44,22 @@ impl Plan {
         let dataset = Arc::new(config.load(&origin.folder)?);
         method.check(dataset.regression.width(), 1)?;
         let (mut cells, mut layouts) = (Vec::new(), Vec::new());
-        for quantile in config.quantiles() {
+        method.model.check(&dataset.regression)?;
+        for quantile in posterior_levels(&method.model, &config.quantiles()).into_iter().map(|levels| levels[0]) {
             // The default prior is fixed from the real data once: it must not follow the simulated ones.
-            let posterior = (bayesian.posterior)(&dataset.regression, quantile, &method.prior)?;
+            let posterior = (bayesian.posterior)(&dataset.regression, &[quantile], &method.prior)?;
             let method = Arc::new(Method { prior: posterior.prior(), ..method.clone() });
             let variables = posterior.variables().into_iter().chain([LOG_LIKELIHOOD.to_owned()]).collect();
             let keys = json!({ "n": dataset.rows.len(), "quantile": quantile });
             let layout = cell_layout(&json!([keys, config.settings, dataset.fingerprint()]), keys.clone(), variables);
             cells.push(Cell {
                 key: Key::new(config.seed).with(&layout.id),
-                contenders: vec![Contender { engine: Engine::Builtin(method.clone()), quantile, truth: Vec::new() }],
+                contenders: vec![Contender {
+                    engine: Engine::Builtin(method.clone()),
+                    quantile,
+                    truth: Vec::new(),
+                    terms: OwnTerms::default(),
+                }],
                 source: Source::Prior(PriorSource { dataset: dataset.clone(), method, bayesian, quantile }.into()),
             });
             layouts.push(layout);
@@ -74,10 +81,15 @@ impl Plan {
 impl PriorSource {
     pub fn simulate(&self, rng: &mut Rng) -> Result<Replicate, BadInput> {
         let real = &self.dataset.regression;
-        let posterior = (self.bayesian.posterior)(real, self.quantile, &self.method.prior)?;
+        let posterior = (self.bayesian.posterior)(real, &[self.quantile], &self.method.prior)?;
         let mut drawn = Draws::new(posterior.variables().len());
         posterior.draw_prior(rng, &mut drawn);
-        Ok(Replicate { data: real.simulate(&*(self.bayesian.law)(self.quantile, &drawn), rng)?, drawn: Some(drawn) })
+        Ok(Replicate {
+            data: real.simulate(&*(self.bayesian.law)(real, self.quantile, &drawn), rng)?,
+            covariates: Vec::new(),
+            points: Vec::new(),
+            drawn: Some(drawn),
+        })
     }
 }
 
@@ -93,7 +105,7 @@ pub(super) fn ranks(
     let mut all = truth.clone();
     all.append(&draws.thinned(RANKS - 1));
     let (mut log_likelihoods, mut of_row) = (vec![0.0; all.count()], vec![0.0; all.count()]);
-    let likelihood = RowLikelihood(&replicate.data, (bayesian.law)(quantile, &all));
+    let likelihood = RowLikelihood(&replicate.data, (bayesian.law)(&replicate.data, quantile, &all));
     for row in 0..replicate.data.rows() {
         likelihood.log_likelihoods(row, &mut of_row);
         add_scaled(&mut log_likelihoods, 1.0, &of_row);

@@ -4,12 +4,13 @@ use std::cell::OnceCell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use stickbreak_input::BadInput;
-use stickbreak_samplers::Quote;
+use stickbreak_samplers::{Covariates, Quote};
 
 use super::calibration::ranks;
-use super::plan::Engine;
+use super::functions::Functions;
+use super::plan::{Contender, Engine, OwnTerms};
 use super::source::{Replicate, Source};
-use super::{FUNCTIONS, Plan, functions};
+use super::{CellLayout, FUNCTIONS, Plan};
 use crate::estimation::estimate;
 use crate::sampling::{Context, Cost};
 use crate::{Error, LevelFit, Method};
@@ -99,48 +100,58 @@ impl Plan {
         outcome
     }
 
-    fn attempt(&self, job: Job, data: &SharedData, context: Context) -> Result<Outcome, Error> {
-        let (cell, variables) = (&self.cells[job.cell], &self.layout.cells[job.cell].variables);
-        let contender = &cell.contenders[job.method];
+    fn attempt(&self, job: Job, shared: &SharedData, context: Context) -> Result<Outcome, Error> {
+        let (cell, CellLayout { variables, scored, .. }) = (&self.cells[job.cell], &self.layout.cells[job.cell]);
+        let Contender { engine, quantile, truth, terms } = &cell.contenders[job.method];
         let key = cell.method_key(job.replicate, &self.layout.methods[job.method].0);
-        let method: &Method = match &contender.engine {
+        let method: &Method = match engine {
             Engine::Builtin(method) => method,
             Engine::Outside(outside) => {
-                let (table, coefficients) = (
-                    cell.table(job.replicate)?,
-                    variables.strip_suffix(&FUNCTIONS.map(String::from)).unwrap_or(variables),
-                );
+                let table = cell.table_for(job.replicate, terms)?;
                 let mut outcome =
-                    outside.call(&table, coefficients, contender.quantile, job.replicate, key, context.watcher)?;
+                    outside.call(&table, &variables[..*scored], *quantile, job.replicate, key, context.watcher)?;
                 outcome.rows.resize(variables.len(), Row::EMPTY);
                 return Ok(outcome);
             }
         };
-        let replicate = data.get_or_init(|| cell.replicate(job.replicate)).as_ref().map_err(BadInput::clone)?;
-        let fitted = estimate(&replicate.data, method, &[contender.quantile], key, context)?;
+        let imputes = method.model.covariates == Covariates::Joint && matches!(cell.source, Source::Files(_));
+        let own = (imputes || *terms != OwnTerms::default())
+            .then(|| cell.replicate_for(job.replicate, terms, method.model.covariates));
+        let replicate = own
+            .as_ref()
+            .unwrap_or_else(|| shared.get_or_init(|| cell.replicate(job.replicate)))
+            .as_ref()
+            .map_err(BadInput::clone)?;
+        let fitted = estimate(&replicate.data, method, &[*quantile], key, context)?;
         let level = &fitted.levels[0];
         let mut outcome = Outcome::of(level, variables, fitted.cost);
-        match (&replicate.drawn, &level.draws, method.model.bayesian()) {
-            (Some(truth), Some(draws), Some(bayesian)) => {
-                for (row, (truth, rank)) in
-                    outcome.rows.iter_mut().zip(ranks(replicate, truth, draws, bayesian, contender.quantile, key))
-                {
-                    (row.truth, row.rank) = (truth, if truth.is_nan() { truth } else { rank as f64 });
-                }
+        if let (Some(truth), Some(draws), Some(bayesian)) = (&replicate.drawn, &level.draws, method.model.bayesian()) {
+            for (row, (truth, rank)) in
+                outcome.rows.iter_mut().zip(ranks(replicate, truth, draws, bayesian, *quantile, key))
+            {
+                (row.truth, row.rank) = (truth, if truth.is_nan() { truth } else { rank as f64 });
             }
-            _ if outcome.rows[..replicate.data.width()].iter().any(|row| !row.quote.estimate.is_finite()) => {
-                return Err(Error::Failed(format!("no estimate: {}", outcome.message)));
-            }
-            _ if variables.len() > replicate.data.width() => {
-                let generator = if let Source::Generator(generator) = &cell.source { Some(&**generator) } else { None };
-                let values =
-                    functions::measure(&replicate.data, method.model, level, &contender.truth, generator, context)?;
-                outcome.rows[replicate.data.width()..]
-                    .iter_mut()
-                    .zip(values)
-                    .for_each(|(row, value)| row.quote.estimate = value);
-            }
-            _ => {}
+            return Ok(outcome);
+        }
+        if method.model.fits_lines()
+            && level.estimates[..replicate.data.width()].iter().any(|own| !own.quote.estimate.is_finite())
+        {
+            return Err(Error::Failed(format!("no estimate: {}", outcome.message)));
+        }
+        let functions = Functions { replicate, method, level };
+        if !replicate.points.is_empty() {
+            outcome
+                .rows
+                .iter_mut()
+                .zip(functions.curve(&replicate.points, true))
+                .for_each(|(row, quote)| row.quote = quote);
+        }
+        if variables.last().is_some_and(|last| last == FUNCTIONS[2]) {
+            let values = functions.measure(truth, cell.source.simulator(), context)?;
+            outcome.rows[variables.len() - values.len()..]
+                .iter_mut()
+                .zip(values)
+                .for_each(|(row, value)| row.quote.estimate = value);
         }
         Ok(outcome)
     }
@@ -149,7 +160,7 @@ impl Plan {
 impl Outcome {
     pub fn of(level: &LevelFit, variables: &[String], cost: Cost) -> Self {
         let row = |variable: &String| {
-            let Some(estimate) = level.estimates.iter().find(|estimate| estimate.variable == *variable) else {
+            let Some(estimate) = level.estimate(variable) else {
                 return Row::EMPTY;
             };
             let mut row = Row { quote: estimate.quote, ..Row::EMPTY };

@@ -27,6 +27,8 @@ pub struct CellLayout {
     /// Every key of the cell, whether or not it is in the grid, so that all files have the same columns.
     pub keys: Map<String, Value>,
     pub variables: Vec<String>,
+    /// How many of the first variables are scored against a truth. The others are only averaged.
+    pub scored: usize,
     /// A hash of each replicate's data, where the user supplies them.
     pub data: Vec<u64>,
 }

@@ -2,6 +2,7 @@
 
 mod benchmark;
 mod calibration;
+mod custom;
 mod forecast;
 mod functions;
 mod grid;
@@ -24,6 +25,7 @@ mod worker;
 
 use std::path::Path;
 
+pub use custom::NamedGenerator;
 pub use forecast::Forecast;
 pub use functions::FUNCTIONS;
 pub use inventory::{Inventory, Tally};

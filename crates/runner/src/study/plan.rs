@@ -7,13 +7,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use stickbreak_input::{BadInput, Probability, TomlFile, parse};
 use stickbreak_numerics::seeds::Key;
-use stickbreak_samplers::{Estimand, Model};
+use stickbreak_samplers::{Covariates, Estimand, Model};
+use stickbreak_tables::formula::Formula;
 
 use super::grid::Grid;
 use super::outside::{OUTSIDE_KEYS, Outside};
 use super::source::Source;
-use super::{CellLayout, FUNCTIONS, Layout};
-use crate::fit::check_quantile;
+use super::{CellLayout, FUNCTIONS, Layout, NamedGenerator};
+use crate::fit::{DataSettings, check_quantile};
 use crate::method::{METHOD_KEYS, check_keys, within};
 use crate::{DEFAULT_SEED, Error, Kind, Method};
 
@@ -52,6 +53,14 @@ pub(super) struct Contender {
     pub engine: Engine,
     pub quantile: f64,
     pub truth: Vec<f64>,
+    pub terms: OwnTerms,
+}
+
+/// What a method fits in place of the cell's own formula.
+#[derive(Clone, Default, PartialEq, Deserialize, Serialize)]
+pub(super) struct OwnTerms {
+    pub formula: Option<String>,
+    pub varying: Option<String>,
 }
 
 #[derive(Clone)]
@@ -76,6 +85,8 @@ struct Settings {
     replicates: Option<usize>,
     #[serde(default)]
     functions: bool,
+    #[serde(default)]
+    variables: Vec<String>,
     #[serde(default)]
     data: Map<String, Value>,
     #[serde(default)]
@@ -103,7 +114,25 @@ struct Named {
     engine: Engine,
     quantile: Option<f64>,
     estimand: Estimand,
+    terms: OwnTerms,
     fingerprint: u64,
+}
+
+impl Named {
+    /// `has_others` is true where the study records more than its scored variables.
+    fn check(&self, source: &Source, scored: usize, has_others: bool) -> Result<(), BadInput> {
+        let Engine::Builtin(method) = &self.engine else { return Ok(()) };
+        DataSettings { varying: self.terms.varying.clone(), ..DataSettings::default() }.check_varying(&method.model)?;
+        if method.model.covariates == Covariates::Joint && source.points().is_empty() && !has_others {
+            return Err(BadInput::new(format!("`{}` has no coefficients to compare", method.model.name))
+                .help("score the curves instead, with points = [...] under [data], or functions = true"));
+        }
+        // A formula's width is known only from its data.
+        match self.terms.formula {
+            Some(_) => Ok(()),
+            None => method.check(source.simulator().map_or(scored, |simulator| simulator.covariates() + 1), 1),
+        }
+    }
 }
 
 impl Origin {
@@ -142,6 +171,10 @@ impl Origin {
 
 impl Plan {
     pub fn new(origin: Origin, models: &[Model]) -> Result<Self, BadInput> {
+        Self::with_generators(origin, models, &[])
+    }
+
+    pub fn with_generators(origin: Origin, models: &[Model], generators: &[NamedGenerator]) -> Result<Self, BadInput> {
         if origin.is_fit() {
             return Self::calibration(origin, models);
         }
@@ -149,7 +182,7 @@ impl Plan {
         let seed = settings.seed.unwrap_or(DEFAULT_SEED);
         let methods = read_methods(
             &settings.method,
-            Key::new(seed).with_number(settings.functions.into()),
+            settings.variables.iter().fold(Key::new(seed).with_number(settings.functions.into()), Key::with),
             &origin.folder,
             models,
         )?;
@@ -157,10 +190,12 @@ impl Plan {
         let mut seen = std::collections::HashSet::new();
         let grid = Grid { data: &settings.data, lists: &settings.grid };
         for choices in grid.combinations()? {
-            let (source, mut layout) = Source::read(&grid.cell(&choices)?, &origin.folder, settings.replicates)
-                .map_err(|error| grid.locate(error, &choices))?;
+            let (source, mut layout) =
+                Source::read(&grid.cell(&choices)?, &origin.folder, settings.replicates, generators)
+                    .map_err(|error| grid.locate(error, &choices))?;
             if layouts.first().is_some_and(|first: &CellLayout| !first.keys.keys().eq(layout.keys.keys())) {
-                return Err(BadInput::new("a study cannot mix generated data with files").under("grid"));
+                return Err(BadInput::new("a study's cells must all have the same kind of data, and the same keys")
+                    .under("grid"));
             }
             if !seen.insert(layout.id.clone()) {
                 return Err(BadInput::new("two cells are the same")
@@ -168,19 +203,30 @@ impl Plan {
                     .under("grid"));
             }
             let contender = |(index, method): (usize, &Named)| {
-                if let Engine::Builtin(builtin) = &method.engine {
-                    builtin.check(layout.variables.len(), 1).map_err(|error| error.under(index).under("method"))?;
-                }
+                method
+                    .check(&source, layout.scored, settings.functions || !settings.variables.is_empty())
+                    .map_err(|error| error.under(index).under("method"))?;
                 let quantile = method.quantile.unwrap_or(source.quantile());
                 Ok(Contender {
                     engine: method.engine.clone(),
                     quantile,
+                    terms: method.terms.clone(),
                     truth: source.truth(method.estimand, quantile),
                 })
             };
             let contenders = methods.iter().enumerate().map(contender).collect::<Result<_, BadInput>>()?;
             cells.push(Cell { key: Key::new(seed).with(&layout.id), source, contenders });
-            layout.variables.extend(FUNCTIONS.iter().filter(|_| settings.functions).map(|name| (*name).to_owned()));
+            for name in settings
+                .variables
+                .iter()
+                .map(String::as_str)
+                .chain(FUNCTIONS.into_iter().filter(|_| settings.functions))
+            {
+                if layout.variables.iter().any(|own| own == name) {
+                    return Err(BadInput::new(format!("`{name}` is recorded already")).under("variables"));
+                }
+                layout.variables.push(name.to_owned());
+            }
             layouts.push(layout);
         }
         let supplied = layouts.iter().map(|cell| cell.data.len()).filter(|&count| count > 0).min();
@@ -228,7 +274,13 @@ fn read_methods(tables: &[Value], study: Key, folder: &Path, models: &[Model]) -
 
 fn read_method(table: &Value, study: Key, folder: &Path, models: &[Model]) -> Result<Named, BadInput> {
     let is_outside = table.get("command").is_some();
-    check_keys(table, &[&["name", "quantile", "command"], if is_outside { &OUTSIDE_KEYS } else { &METHOD_KEYS }])?;
+    check_keys(
+        table,
+        &[
+            &["name", "quantile", "command", "formula", "varying"],
+            if is_outside { &OUTSIDE_KEYS } else { &METHOD_KEYS },
+        ],
+    )?;
     let entry: Entry = parse(table)?;
     entry.quantile.into_iter().try_for_each(check_quantile)?;
     let (name, engine, estimand, content) = if is_outside {
@@ -249,6 +301,12 @@ fn read_method(table: &Value, study: Key, folder: &Path, models: &[Model]) -> Re
         let (model, content) = (method.model, method.content());
         (entry.name.unwrap_or(model.name.to_owned()), Engine::Builtin(method.into()), model.estimand, content)
     };
-    let fingerprint = study.with(json!([name, entry.quantile, content]).to_string()).number();
-    Ok(Named { name, engine, quantile: entry.quantile.map(|level| level.0), estimand, fingerprint })
+    let terms: OwnTerms = parse(table)?;
+    terms
+        .formula
+        .iter()
+        .try_for_each(|formula| Formula::parse(formula).map(drop))
+        .map_err(|error| error.under("formula"))?;
+    let fingerprint = study.with(json!([name, entry.quantile, content, terms]).to_string()).number();
+    Ok(Named { name, engine, quantile: entry.quantile.map(|level| level.0), estimand, terms, fingerprint })
 }

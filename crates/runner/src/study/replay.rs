@@ -8,7 +8,7 @@ use stickbreak_tables::Table;
 use super::inventory::{Place, for_each_current};
 use super::job::{Job, Outcome, SharedData};
 use super::plan::Engine;
-use super::{FUNCTIONS, Plan, rows};
+use super::{Plan, rows};
 use crate::fit::{Dataset, Fit, FitConfig, FitPlan};
 use crate::sampling::Context;
 use crate::{Error, Watcher};
@@ -74,11 +74,11 @@ impl Plan {
         })?;
         let job = Job { cell: self.choose_cell(choice)?, replicate: choice.replicate, method };
         let (cell, contender) = (&self.cells[job.cell], &self.cells[job.cell].contenders[method]);
-        let (data, settings) = cell.table(job.replicate)?;
+        let (data, settings) = cell.table_for(job.replicate, &contender.terms)?;
         let fit = match &contender.engine {
             Engine::Outside(_) => None,
             Engine::Builtin(builtin) => Some(FitPlan {
-                dataset: Dataset::new(data, &settings, &[])?,
+                dataset: Dataset::new(data, &settings, builtin.model.covariates)?,
                 key: cell.method_key(job.replicate, name),
                 config: FitConfig {
                     data: "data.parquet".into(),
@@ -99,11 +99,12 @@ impl Replay<'_> {
         const COMPARED: [&str; 6] = ["estimate", "se", "lower", "upper", "rhat", "ess_bulk"];
         let (layout, job) = (&self.plan.layout, self.job);
         let outcome = match fit {
-            Some(fit) => self.plan.with_truth(
+            // A curve's points are no variables of the fit.
+            Some(fit) if self.plan.cells[job.cell].source.points().is_empty() => self.plan.with_truth(
                 job,
                 Outcome::of(&fit.fitted.levels[0], &layout.cells[job.cell].variables, fit.fitted.cost),
             ),
-            None => self
+            _ => self
                 .plan
                 .perform(job, &SharedData::new(), Context { parallel: true, watcher })
                 .ok_or(Error::Interrupted)?,
@@ -112,11 +113,7 @@ impl Replay<'_> {
         for_each_current(out, layout, &COMPARED, |stored, places| {
             let is_own =
                 |place: &&Place| Job { cell: place.cell, method: place.method, replicate: place.replicate } == job;
-            for place in places
-                .iter()
-                .filter(is_own)
-                .filter(|place| !FUNCTIONS.contains(&layout.cells[job.cell].variables[place.variable].as_str()))
-            {
+            for place in places.iter().filter(is_own).filter(|place| place.variable < layout.cells[job.cell].scored) {
                 for name in COMPARED {
                     *matches.get_or_insert(true) &=
                         stored.column(name)?.cell(place.row) == fresh.column(name)?.cell(place.variable);

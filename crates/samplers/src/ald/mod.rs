@@ -16,8 +16,11 @@ use stickbreak_numerics::seeds::Rng;
 
 use crate::priors::{BETA_KEY, BetaPrior, InverseGamma, LocationScale, SIGMA_KEY};
 use crate::quantile_fit::{QuantileFit, mean_check_loss};
-use crate::{Bayesian, Draws, Estimand, Fitting, Model, Posterior, Question, Quotes, Regression, score_intervals};
+use crate::{
+    Bayesian, Covariates, Draws, Estimand, Fitting, Model, Posterior, Question, Quotes, Regression, score_intervals,
+};
 use likelihood::Problem;
+pub use likelihood::log_probability;
 use sampler::Ald;
 
 pub const MODEL: Model = Model {
@@ -25,13 +28,14 @@ pub const MODEL: Model = Model {
     summary: "Bayesian linear quantile regression with asymmetric Laplace errors, and adjusted intervals",
     prior_keys: &[BETA_KEY, SIGMA_KEY],
     estimand: Estimand::Quantile,
+    covariates: Covariates::Linear,
     of_logarithm: false,
     revision: 1,
     fitting: Fitting::Bayesian(Bayesian {
         check_prior: |prior, width| LocationScale::read(prior, width).map(drop),
-        posterior,
-        law: |quantile, draws| Box::new(law::Law::new(quantile, draws)),
-        left_out: None,
+        posterior: |data, levels, prior| posterior(data, levels[0], prior),
+        law: |_, quantile, draws| Box::new(law::Law::new(quantile, draws)),
+        left_out: |_, _, _| None,
     }),
 };
 

@@ -14,12 +14,12 @@ use rand::RngExt;
 use rand_distr::Exp1;
 use stickbreak_numerics::seeds::Rng;
 
-use crate::priors::{log_gamma_variate, unit_gamma};
+use crate::priors::{draw_concentration, log_gamma_variate, unit_gamma};
 pub use moves::Proposal;
-pub use prior::{GammaPrior, ProcessPrior, check_concentration};
+pub use prior::ProcessPrior;
 
 /// In rows' worth of weight.
-const LEFT_OVER: f64 = 1e-6;
+pub const LEFT_OVER: f64 = 1e-6;
 /// About the share of sweeps in which a small atom has a row.
 const SMALL: f64 = 0.03;
 
@@ -70,7 +70,8 @@ impl Measure {
         let occupied: Vec<Atom> =
             occupied.map(|(atom, &count)| Atom { weight: rng.sample(unit_gamma(count as f64)), ..*atom }).collect();
         self.clusters = occupied.len();
-        self.concentration = prior.draw_concentration(self.concentration, occupied.len(), counts.iter().sum(), rng);
+        self.concentration =
+            draw_concentration(prior.concentration, self.concentration, occupied.len(), counts.iter().sum(), rng);
         self.base_scale = prior.draw_base_scale(self.base_scale, &occupied, rng);
         self.threshold = SMALL / (prior.rows * self.concentration.max(1.0));
 

@@ -76,10 +76,15 @@ impl Side {
 
 impl<K: Kernel> Law<K> {
     pub fn new(quantile: f64, draws: &Draws) -> Self {
+        let locations = Locations::new(draws, draws.width() - 2 * K::MEASURES.len() - 1);
+        Self::of_atoms(quantile, locations, draws.iter().map(sides_of::<K>))
+    }
+
+    pub fn of_atoms(quantile: f64, locations: Locations, sides: impl Iterator<Item = [Vec<Atom>; 2]>) -> Self {
         Self {
             quantile,
-            locations: Locations::new(draws, draws.width() - 2 * K::MEASURES.len() - 1),
-            sides: (0..draws.count()).map(|index| sides_of::<K>(draws.get(index)).map(Side::new)).collect(),
+            locations,
+            sides: sides.map(|sides| sides.map(Side::new)).collect(),
             quantiles: Mutex::default(),
             kernel: PhantomData,
         }

@@ -4,9 +4,9 @@
 //! process mixture over the scale of a decreasing kernel. They differ in the kernel, and in whether
 //! the two sides share one G.
 
+mod errors;
 mod law;
 mod row_sums;
-mod ties;
 
 use std::marker::PhantomData;
 
@@ -20,10 +20,11 @@ use stickbreak_numerics::linear::{residuals, take_rows};
 use stickbreak_numerics::seeds::Rng;
 use stickbreak_numerics::statistics::order_statistic;
 
-use crate::dirichlet::{Atom, GammaPrior, Measure, ProcessPrior, check_concentration};
-use crate::priors::{BETA_KEY, BetaPrior, BetaSettings};
+use crate::dirichlet::{Atom, Measure, ProcessPrior};
+use crate::priors::{ALPHA_KEY, BETA_KEY, BetaPrior, BetaSettings, GammaPrior, check_shared};
 use crate::quantile_fit::QuantileFit;
-use crate::{Draw, Draws, Posterior, Question, Quotes, Regression, Sampler};
+use crate::{Draw, Draws, Posterior, Question, Quotes, Regression, Sampler, ties};
+pub use errors::Errors;
 pub use law::{Law, sides_of};
 pub use row_sums::RowSums;
 
@@ -32,7 +33,7 @@ pub const ABOVE: usize = 1;
 
 pub const PRIOR_KEYS: &[(&str, &str)] = &[
     BETA_KEY,
-    ("alpha", "{ shape, rate }: gamma, or a number; the precision of the Dirichlet process"),
+    ALPHA_KEY,
     ("base_shape", "a number: the shape of the inverse gamma base measure"),
     ("base_scale", "{ shape, rate }: gamma, or a number; the scale of the base measure"),
 ];
@@ -84,8 +85,7 @@ pub struct Settings {
 impl Settings {
     pub fn read(prior: &Value, width: usize) -> Result<Self, BadInput> {
         let settings: Self = parse(prior)?;
-        settings.beta.iter().try_for_each(|beta| beta.check(width)).map_err(|error| error.under("beta"))?;
-        settings.alpha.into_iter().try_for_each(check_concentration).map_err(|error| error.under("alpha"))?;
+        check_shared(&settings.beta, settings.alpha, width)?;
         Ok(settings)
     }
 }
@@ -103,6 +103,8 @@ pub struct Problem<'a, K> {
     pub exact: (DMatrix<f64>, Vec<f64>),
     /// The rows that are known only within bounds: x, lower and upper.
     pub bounded: (DMatrix<f64>, Vec<f64>, Vec<f64>),
+    /// The data's rows: the exact ones, and then the bounded.
+    pub order: Vec<usize>,
     kernel: PhantomData<K>,
 }
 
@@ -119,7 +121,7 @@ impl<'a, K: Kernel> Problem<'a, K> {
         let gamma = |shape, rate| NumberOr::Prior(GammaPrior { shape: Positive(shape), rate: Positive(rate) });
         let base_scale = settings.base_scale.unwrap_or(gamma(2.0, 2.0 / (K::TYPICAL_SCALE * unit)));
         let mut process = ProcessPrior::new(
-            settings.alpha.unwrap_or(gamma(2.0, 2.0)),
+            settings.alpha.unwrap_or(GammaPrior::DEFAULT_CONCENTRATION),
             settings.base_shape.map_or(2.0, |shape| shape.0),
             base_scale,
             data.rows(),
@@ -139,6 +141,7 @@ impl<'a, K: Kernel> Problem<'a, K> {
             unit,
             exact: (take_rows(&standard.x, &exact), exact.iter().map(|&row| standard.y[row]).collect()),
             bounded: (take_rows(&standard.x, &rows), lowers, uppers),
+            order: [exact, rows].concat(),
             kernel: PhantomData,
         })
     }
@@ -158,18 +161,26 @@ impl<'a, K: Kernel> Problem<'a, K> {
     /// The state of a draw, or else a dispersed one in which every row has some probability.
     pub fn starting_state(&self, from: Option<Draw>, rng: &mut Rng) -> (DVector<f64>, Vec<Measure>) {
         let (standard, width) = (&self.data.standard, self.data.width());
+        let beta = match from {
+            Some(draw) => standard.standard_coefficients(&draw.scalars[..width]),
+            None => self.start.map(|centre| centre + 3.0 * self.beta_spread() * rng.sample::<f64, _>(StandardNormal)),
+        };
+        let measures =
+            self.starting_measures(from, residuals(&standard.y, &standard.x, beta.as_slice()).into_iter(), rng);
+        (beta, measures)
+    }
+
+    pub fn starting_measures(
+        &self,
+        from: Option<Draw>,
+        errors: impl Iterator<Item = f64>,
+        rng: &mut Rng,
+    ) -> Vec<Measure> {
         if let Some(draw) = from {
-            let measure = |(index, atoms): (usize, Vec<Atom>)| {
-                Measure::from_atoms(atoms, draw.scalars[width + 2 * index], draw.scalars[width + 2 * index + 1])
-            };
-            let measures = sides_of::<K>(draw).into_iter().take(K::MEASURES.len()).enumerate().map(measure).collect();
-            return (standard.standard_coefficients(&draw.scalars[..width]), measures);
+            let own = draw.scalars[self.data.width()..].chunks(2).zip(sides_of::<K>(draw)).take(K::MEASURES.len());
+            return own.map(|(own, atoms)| Measure::from_atoms(atoms, own[0], own[1])).collect();
         }
-        let beta = self.start.map(|centre| centre + 3.0 * self.beta_spread() * rng.sample::<f64, _>(StandardNormal));
-        let farthest = residuals(&standard.y, &standard.x, beta.as_slice())
-            .into_iter()
-            .map(|e| Self::distance(self.quantile, e))
-            .fold(self.unit, f64::max);
+        let farthest = errors.map(|error| Self::distance(self.quantile, error)).fold(self.unit, f64::max);
         let (concentration, base_scale) = self.process.centre();
         let mut measure = |_| {
             let ratio = rng.random_range(1.5..5.0);
@@ -182,7 +193,7 @@ impl<'a, K: Kernel> Problem<'a, K> {
                 base_scale,
             )
         };
-        (beta, K::MEASURES.iter().map(&mut measure).collect())
+        K::MEASURES.iter().map(&mut measure).collect()
     }
 
     /// The latent values are the base shape, then each atom's weight and scale. The first of two measures has its scales negated.
@@ -231,7 +242,7 @@ where
 
     fn warnings(&self) -> Vec<String> {
         let rounded = self.bounded.1.len() > self.data.censored.len();
-        let ties = rounded.then(|| "many responses are tied, so each is taken as rounded: it is known only to within half the gap to the next value".to_owned());
+        let ties = rounded.then(|| ties::WARNING.to_owned());
         K::objection(self.data, self.quantile).into_iter().chain(ties).collect()
     }
 }

@@ -16,12 +16,12 @@ pub struct RowSums<K> {
     quantile: f64,
     /// Densities are multiplied by this, which keeps their products in range.
     unit: f64,
-    /// In `unit`s. Only for a kernel whose two sides share one G.
+    /// Of the exact rows, in `unit`s. Where each side has its own G, those below zero are negative.
     pub distances: Vec<f32>,
     /// For each side, the nearest and farthest distance that each bounded row allows there.
     spans: [(Vec<f64>, Vec<f64>); 2],
     /// Each row's likelihood under the large atoms.
-    totals: Vec<f64>,
+    pub totals: Vec<f64>,
     trial: Vec<f64>,
     pub log_likelihood: f64,
     kernel: PhantomData<K>,
@@ -67,14 +67,18 @@ impl<K: Kernel> RowSums<K> {
         let (rate, skipped) = (1.0 / atom.scale, first.min(self.distances.len()));
         let (exact, bounded) = out.split_at_mut(out.len().min(self.distances.len() - skipped));
         vectorised!({
-            let (height, single_rate) = (atom.weight * self.unit * rate, (self.unit * rate) as f32);
+            let is_shared = K::MEASURES.len() == 1;
+            let height =
+                atom.weight * self.unit * rate * if is_shared { 1.0 } else { side_mass(self.quantile, measure) };
+            let single_rate = (self.unit * if is_shared || measure == ABOVE { rate } else { -rate }) as f32;
             // A loop of its own lets the kernel use every single-precision lane.
             let mut shapes = [0.0; 256];
             for (totals, distances) in
                 exact.chunks_mut(shapes.len()).zip(self.distances[skipped..].chunks(shapes.len()))
             {
                 for (shape, distance) in shapes.iter_mut().zip(&distances[..totals.len()]) {
-                    *shape = K::shape(distance * single_rate);
+                    let scaled = distance * single_rate;
+                    *shape = if is_shared || scaled.is_sign_positive() { K::shape(scaled) } else { 0.0 };
                 }
                 for (total, shape) in totals.iter_mut().zip(&shapes) {
                     *total += height * f64::from(*shape);

@@ -10,20 +10,23 @@ mod steps;
 mod urn;
 
 use crate::scale_mixture::{Kernel, Law, PRIOR_KEYS, Problem, Settings};
-use crate::{Bayesian, Estimand, Fitting, Model, Regression};
+use crate::{Bayesian, Covariates, Estimand, Fitting, Model, Regression};
+
+pub use urn::{Base, Known, Urn, Urns};
 
 pub const MODEL: Model = Model {
     name: "uniform-mixture",
     summary: "Linear quantile regression with Dirichlet process mixtures of uniform errors; right only if the errors have their mode at the quantile and one spread",
     prior_keys: PRIOR_KEYS,
     estimand: Estimand::Quantile,
+    covariates: Covariates::Linear,
     of_logarithm: false,
     revision: 1,
     fitting: Fitting::Bayesian(Bayesian {
         check_prior: |prior, width| Settings::read(prior, width).map(drop),
-        posterior: |data, quantile, prior| Ok(Box::new(Problem::<Uniform>::new(data, quantile, prior)?)),
-        law: |quantile, draws| Box::new(Law::<Uniform>::new(quantile, draws)),
-        left_out: Some(|data, quantile, draws| Box::new(urn::Urns::new(data, quantile, draws))),
+        posterior: |data, levels, prior| Ok(Box::new(Problem::<Uniform>::new(data, levels[0], prior)?)),
+        law: |_, quantile, draws| Box::new(Law::<Uniform>::new(quantile, draws)),
+        left_out: |data, quantile, draws| Some(Box::new(Urns::of_draws(data, quantile, draws, |row| data.row(row)))),
     }),
 };
 

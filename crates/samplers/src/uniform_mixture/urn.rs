@@ -4,7 +4,7 @@
 //! urn's base-measure term keeps it away from zero. Labels are not stored, so they are drawn here
 //! from G, each by a fixed number that the row and the draw determine.
 
-use stickbreak_numerics::special::gamma_cdf;
+use stickbreak_numerics::special::{gamma_cdf, normal_cdf};
 
 use super::Uniform;
 use crate::dirichlet::Atom;
@@ -13,26 +13,57 @@ use crate::quantile_fit::scatter;
 use crate::scale_mixture::{ABOVE, BELOW, Kernel, side_mass, sides_of};
 use crate::{Draws, LeftOut, Regression};
 
-struct Urn {
-    atoms: Vec<Atom>,
+/// The base measure of the atoms.
+#[derive(Clone, Copy)]
+pub enum Base {
+    InverseGamma { shape: f64, scale: f64 },
+    LogNormal { mean: f64, sd: f64 },
+}
+
+/// One side of one draw.
+pub struct Urn {
+    weights: Vec<f64>,
+    /// One over each atom, at each site in turn.
+    rates: Vec<f64>,
     counts: Vec<f64>,
     concentration: f64,
-    base_shape: f64,
-    base_scale: f64,
+    base: Base,
+}
+
+impl Urn {
+    pub fn new(weights: Vec<f64>, rates: Vec<f64>, concentration: f64, base: Base) -> Self {
+        Self { counts: vec![0.0; weights.len()], weights, rates, concentration, base }
+    }
+
+    fn rates_at(&self, site: usize) -> &[f64] {
+        &self.rates[site * self.weights.len()..][..self.weights.len()]
+    }
 }
 
 /// What is known of an error's distance from zero, on one side.
 #[derive(Clone, Copy)]
-enum Known {
+pub enum Known {
     Elsewhere,
     At(f64),
     Between(f64, f64),
 }
 
 impl Known {
+    pub fn of_row(data: &Regression, row: usize, location: f64) -> [Self; 2] {
+        let between = |near: f64, far: f64| if far > 0.0 { Self::Between(near.max(0.0), far) } else { Self::Elsewhere };
+        match (data.censoring(row), data.response[row] - location) {
+            (Some(bounds), _) => [
+                between(location - bounds.upper, location - bounds.lower),
+                between(bounds.lower - location, bounds.upper - location),
+            ],
+            (None, error @ ..0.0) => [Self::At(-error), Self::Elsewhere],
+            (None, error) => [Self::Elsewhere, Self::At(error)],
+        }
+    }
+
+    /// Its likelihood, where `rate` is one over the atom.
     #[inline]
-    fn given(self, atom: &Atom) -> f64 {
-        let rate = 1.0 / atom.scale;
+    pub fn given(self, rate: f64) -> f64 {
         match self {
             Self::Elsewhere => 0.0,
             Self::At(distance) => Uniform::density(distance, rate),
@@ -41,11 +72,19 @@ impl Known {
     }
 
     /// The same, averaged over the base measure.
-    fn under_base(self, shape: f64, scale: f64) -> f64 {
-        let density = |distance: f64| shape / scale * gamma_cdf(scale / distance, shape + 1.0);
-        let tail = |distance: f64| {
-            if distance.is_finite() { gamma_cdf(scale / distance, shape) - distance * density(distance) } else { 0.0 }
+    fn under_base(self, base: Base) -> f64 {
+        let density = |distance: f64| match base {
+            Base::InverseGamma { shape, scale } => shape / scale * gamma_cdf(scale / distance, shape + 1.0),
+            Base::LogNormal { mean, sd } => {
+                (0.5 * sd * sd - mean + normal_cdf((mean - distance.ln()) / sd - sd).ln()).exp()
+            }
         };
+        let beyond = |distance: f64| match base {
+            Base::InverseGamma { shape, scale } => gamma_cdf(scale / distance, shape),
+            Base::LogNormal { mean, sd } => normal_cdf((mean - distance.ln()) / sd),
+        };
+        let tail =
+            |distance: f64| if distance.is_finite() { beyond(distance) - distance * density(distance) } else { 0.0 };
         match self {
             Self::Elsewhere => 0.0,
             Self::At(distance) => density(distance),
@@ -54,35 +93,57 @@ impl Known {
     }
 }
 
+/// Writes a row's fitted value at each draw.
+type Fitted<'a> = Box<dyn Fn(usize, &mut [f64]) + Sync + 'a>;
+
 pub struct Urns<'a> {
     data: &'a Regression,
     quantile: f64,
-    locations: Locations,
+    fitted: Fitted<'a>,
+    /// Each row's site, where the atoms change with a dose.
+    sites: Vec<usize>,
     urns: Vec<[Urn; 2]>,
 }
 
 impl<'a> Urns<'a> {
-    pub fn new(data: &'a Regression, quantile: f64, draws: &Draws) -> Self {
-        let urns = (0..draws.count()).map(|index| {
-            let (draw, mut hyperparameters) =
-                (draws.get(index), draws.get(index).scalars[data.width()..].iter().copied());
-            sides_of::<Uniform>(draw).map(|atoms| {
-                let mut next = || hyperparameters.next().unwrap_or(f64::NAN);
-                Urn {
-                    counts: vec![0.0; atoms.len()],
-                    atoms,
-                    concentration: next(),
-                    base_scale: next(),
-                    base_shape: draw.latent[0],
-                }
-            })
+    /// From draws of `uniform-mixture`, whose coefficients are for the covariates that `x` gives a row.
+    pub fn of_draws(
+        data: &'a Regression,
+        quantile: f64,
+        draws: &Draws,
+        x: impl Fn(usize) -> Vec<f64> + Sync + 'a,
+    ) -> Self {
+        let (width, urn) = (x(0).len(), |atoms: Vec<Atom>, own: &[f64], shape| {
+            let (weights, rates) = atoms.iter().map(|atom| (atom.weight, 1.0 / atom.scale)).unzip();
+            Urn::new(weights, rates, own[0], Base::InverseGamma { shape, scale: own[1] })
         });
-        let mut urns = Self { data, quantile, locations: Locations::new(draws, data.width()), urns: urns.collect() };
-        let (mut locations, mut running) = (vec![0.0; draws.count()], Vec::new());
+        let urns = draws.iter().map(|draw| {
+            let [below, above] = sides_of::<Uniform>(draw);
+            [urn(below, &draw.scalars[width..], draw.latent[0]), urn(above, &draw.scalars[width + 2..], draw.latent[0])]
+        });
+        let locations = Locations::new(draws, width);
+        Self::new(
+            data,
+            quantile,
+            Box::new(move |row, out| locations.at(&x(row), out)),
+            vec![0; data.rows()],
+            urns.collect(),
+        )
+    }
+
+    pub fn new(
+        data: &'a Regression,
+        quantile: f64,
+        fitted: Fitted<'a>,
+        sites: Vec<usize>,
+        urns: Vec<[Urn; 2]>,
+    ) -> Self {
+        let (mut locations, mut running) = (vec![0.0; urns.len()], Vec::new());
+        let mut urns = Self { data, quantile, fitted, sites, urns };
         for row in 0..data.rows() {
-            urns.locations.at(data.design.row(row).transpose().as_slice(), &mut locations);
+            (urns.fitted)(row, &mut locations);
             for (draw, &location) in locations.iter().enumerate() {
-                if let Some((side, atom)) = urns.label(row, draw, urns.known(row, location), &mut running) {
+                if let Some((side, atom)) = urns.label(row, draw, Known::of_row(data, row, location), &mut running) {
                     urns.urns[draw][side].counts[atom] += 1.0;
                 }
             }
@@ -90,27 +151,15 @@ impl<'a> Urns<'a> {
         urns
     }
 
-    fn known(&self, row: usize, location: f64) -> [Known; 2] {
-        let between =
-            |near: f64, far: f64| if far > 0.0 { Known::Between(near.max(0.0), far) } else { Known::Elsewhere };
-        match (self.data.censoring(row), self.data.response[row] - location) {
-            (Some(bounds), _) => [
-                between(location - bounds.upper, location - bounds.lower),
-                between(bounds.lower - location, bounds.upper - location),
-            ],
-            (None, error @ ..0.0) => [Known::At(-error), Known::Elsewhere],
-            (None, error) => [Known::Elsewhere, Known::At(error)],
-        }
-    }
-
     /// The side and the atom. Nothing for a rounded response that lies just beyond every atom.
     fn label(&self, row: usize, draw: usize, known: [Known; 2], running: &mut Vec<f64>) -> Option<(usize, usize)> {
         running.clear();
         let (mut total, mut below) = (0.0, 0);
         for side in [BELOW, ABOVE].into_iter().filter(|&side| !matches!(known[side], Known::Elsewhere)) {
-            below = if side == BELOW { self.urns[draw][BELOW].atoms.len() } else { below };
-            running.extend(self.urns[draw][side].atoms.iter().map(|atom| {
-                total += side_mass(self.quantile, side) * atom.weight * known[side].given(atom);
+            let urn = &self.urns[draw][side];
+            below = if side == BELOW { urn.weights.len() } else { below };
+            running.extend(urn.weights.iter().zip(urn.rates_at(self.sites[row])).map(|(weight, &rate)| {
+                total += side_mass(self.quantile, side) * weight * known[side].given(rate);
                 total
             }));
         }
@@ -122,21 +171,24 @@ impl<'a> Urns<'a> {
 
 impl LeftOut for Urns<'_> {
     fn log_likelihoods(&self, row: usize, out: &mut [f64]) {
-        self.locations.at(self.data.design.row(row).transpose().as_slice(), out);
+        (self.fitted)(row, out);
         let mut running = Vec::new();
         for (draw, value) in out.iter_mut().enumerate() {
-            let known = self.known(row, *value);
+            let known = Known::of_row(self.data, row, *value);
             let label = self.label(row, draw, known, &mut running);
             let part = |side: usize| {
                 let urn = &self.urns[draw][side];
-                let (mut rows, mut total) =
-                    (urn.concentration, urn.concentration * known[side].under_base(urn.base_shape, urn.base_scale));
-                for (index, (atom, count)) in
-                    urn.atoms.iter().zip(&urn.counts).enumerate().filter(|(_, (_, count))| **count > 0.0)
+                let (mut rows, mut total) = (urn.concentration, urn.concentration * known[side].under_base(urn.base));
+                for (index, (&rate, count)) in urn
+                    .rates_at(self.sites[row])
+                    .iter()
+                    .zip(&urn.counts)
+                    .enumerate()
+                    .filter(|(_, (_, count))| **count > 0.0)
                 {
                     let others = count - f64::from(label == Some((side, index)));
                     rows += others;
-                    total += others * known[side].given(atom);
+                    total += others * known[side].given(rate);
                 }
                 side_mass(self.quantile, side) * total / rows
             };

@@ -11,24 +11,27 @@ use stickbreak_input::{BadInput, NumberOr, Positive};
 use stickbreak_numerics::elementary::exp;
 use stickbreak_numerics::linear::{residuals, weighted_sum};
 use stickbreak_numerics::seeds::Rng;
-use stickbreak_numerics::vector::{add_scaled, dot, sum_pairs};
+use stickbreak_numerics::vector::{add_scaled, sum_pairs};
 
 use crate::locations::Locations;
 use crate::moves::Learned;
 use crate::priors::{BETA_KEY, BetaPrior, InverseGamma, LocationScale, SIGMA_KEY};
-use crate::{Bayesian, Draw, Draws, Estimand, Fitting, Model, Posterior, PredictiveLaw, Regression, Sampler};
+use crate::{
+    Bayesian, Covariates, Draw, Draws, Estimand, Fitting, Model, Posterior, PredictiveLaw, Regression, Sampler,
+};
 
 pub const MODEL: Model = Model {
     name: "weibull",
     summary: "Bayesian Weibull regression of log time; the coefficients are those of the chosen quantile",
     prior_keys: &[BETA_KEY, SIGMA_KEY],
     estimand: Estimand::Quantile,
+    covariates: Covariates::Linear,
     of_logarithm: true,
     revision: 1,
     fitting: Fitting::Bayesian(Bayesian {
         check_prior: |prior, width| LocationScale::read(prior, width).map(drop),
-        posterior: |data, quantile, prior| Ok(Box::new(Weibull::new(data, quantile, prior)?)),
-        law: |quantile, draws| {
+        posterior: |data, levels, prior| Ok(Box::new(Weibull::new(data, levels[0], prior)?)),
+        law: |_, quantile, draws| {
             let width = draws.width() - 1;
             Box::new(Law {
                 offset: standard_quantile(quantile),
@@ -36,7 +39,7 @@ pub const MODEL: Model = Model {
                 sigmas: draws.variable(width).collect(),
             })
         },
-        left_out: None,
+        left_out: |_, _, _| None,
     }),
 };
 
@@ -73,9 +76,8 @@ impl<'a> Weibull<'a> {
     fn new(data: &'a Regression, quantile: f64, prior: &Value) -> Result<Self, BadInput> {
         let (settings, standard, rows) =
             (LocationScale::read(prior, data.width())?, &data.standard, data.rows() as f64);
-        let errors = residuals(&standard.y, &standard.x, (weighted_sum(&standard.x, &standard.y) / rows).as_slice());
         // W has sd pi / sqrt(6), and mean minus Euler's constant.
-        let rough = (0.78 * (dot(&errors, &errors) / rows).sqrt()).max(standard.rounding());
+        let rough = 0.78 * data.least_squares().1;
         let sigma = settings
             .sigma
             .unwrap_or(NumberOr::Prior(InverseGamma { shape: Positive(2.0), scale: Positive(2.0 * rough) }));

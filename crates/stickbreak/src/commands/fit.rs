@@ -26,6 +26,9 @@ pub struct Fit {
     /// The probability of each interval [default: 0.95]
     #[arg(long, value_parser = finite)]
     level: Option<f64>,
+    /// The column that the error law changes with, in dependent-uniform-mixture
+    #[arg(long, value_name = "COLUMN")]
+    varying: Option<String>,
     /// A column of 1 or true for observed, and 0 or false for censored
     #[arg(long, value_name = "COLUMN")]
     event: Option<String>,
@@ -53,13 +56,13 @@ impl Fit {
     fn plan(&self) -> Result<FitPlan, BadInput> {
         let flags = self.effort.flags(json!({
             "formula": self.formula, "model": self.model, "quantile": self.quantile, "level": self.level,
-            "event": self.event, "censored": self.censored, "upper": self.upper,
+            "varying": self.varying, "event": self.event, "censored": self.censored, "upper": self.upper,
             "left_limit": self.left_limit, "right_limit": self.right_limit,
             "decimal": self.reading.decimal, "sheet": self.reading.sheet,
         }));
         let from = |mut table: Value, folder: &Path| {
             flags.iter().for_each(|(key, value)| table[key] = value.clone());
-            let config = FitConfig::read(&table, MODELS)?;
+            let mut config = FitConfig::read(&table, MODELS)?;
             let dataset = config.load(folder)?;
             FitPlan::new(config, dataset)
         };

@@ -34,7 +34,7 @@ impl Generate {
         let plan = open_plan(&self.source, given(json!({ "seed": self.seed, "method": [{ "model": "rq" }] })))?;
         let (data, truth) = plan.generate(&Choice { cell: self.cell, method: None, replicate: self.replicate })?;
         say(&format!(
-            "The true coefficients: {}",
+            "The true values: {}",
             truth.iter().map(|(name, value)| format!("{name} = {value}")).collect::<Vec<_>>().join(", ")
         ));
         self.output.write_table(&data)

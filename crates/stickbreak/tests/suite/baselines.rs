@@ -13,7 +13,7 @@ fn recorded() -> Value {
 
 /// For each coefficient: our estimate and se, and R's.
 fn beside_r(case: &Value) -> Vec<[f64; 4]> {
-    let config = FitConfig::read(&case["config"], MODELS).unwrap();
+    let mut config = FitConfig::read(&case["config"], MODELS).unwrap();
     let dataset = config.load(&repository("configs/data")).unwrap();
     let plan = FitPlan::new(config, dataset).unwrap();
     let estimates = plan.run(&Unwatched).unwrap().fitted.levels.remove(0).estimates;

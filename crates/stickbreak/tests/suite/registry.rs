@@ -2,70 +2,105 @@
 
 use std::path::{Path, PathBuf};
 
+use rayon::prelude::*;
 use serde_json::{Value, json};
 use stickbreak::fit::{FitConfig, FitPlan};
-use stickbreak::samplers::{Bayesian, Draws, Fitting, Model, PredictiveLaw};
+use stickbreak::samplers::{Bayesian, Covariates, Draws, Fitting, Model, PredictiveLaw};
 use stickbreak::study::{Origin, RunOptions, StoredStudy};
+use stickbreak::tables::Table;
 use stickbreak::{MODELS, Unwatched};
-use stickbreak_diagnostics::summarise;
+use stickbreak_diagnostics::{Summary, summarise};
 use stickbreak_input::TomlFile;
 use stickbreak_numerics::seeds::Key;
 use stickbreak_numerics::statistics::order_statistic;
 
 use crate::support::{Scratch, assert_near, changed, plan_in_memory, simulated};
 
-fn bayesian_models() -> impl Iterator<Item = (&'static Model, Bayesian)> {
-    MODELS.iter().filter_map(|model| Some((model, model.bayesian()?)))
+fn case(model: &Model, number: usize) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/exact/{}-{number}", model.name))
 }
 
+/// Every model has these two. Any further ones are for the exact posterior alone.
 fn cases(model: &Model) -> [PathBuf; 2] {
-    [1, 2].map(|number| Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/exact/{}-{number}", model.name)))
+    [1, 2].map(|number| case(model, number))
 }
 
-/// Their draws cost a hundred times as much.
-fn is_mixture(case: &Path) -> bool {
-    case.file_name().unwrap().to_string_lossy().contains("mixture")
+/// The others' draws cost a hundred times as much.
+fn is_parametric(model: &Model) -> bool {
+    model.prior_keys.iter().all(|(key, _)| *key != "alpha")
+}
+
+/// Runs a check of every Bayesian model, side by side.
+fn for_each_model(check: impl Fn(&Model, Bayesian) + Sync) {
+    MODELS
+        .par_iter()
+        .with_max_len(1)
+        .for_each(|model| model.bayesian().into_iter().for_each(|bayesian| check(model, bayesian)));
 }
 
 fn plan(case: &Path, draws: usize) -> FitPlan {
     let mut table = TomlFile::read(&case.join("fit.toml")).unwrap().value;
     table["draws"] = draws.into();
-    let config = FitConfig::read(&table, MODELS).unwrap();
+    let mut config = FitConfig::read(&table, MODELS).unwrap();
     let dataset = config.load(case).unwrap();
     FitPlan::new(config, dataset).unwrap()
 }
 
+fn check_exact(case: &Path, draws: usize) {
+    let expected: Value = serde_json::from_slice(&std::fs::read(case.join("expected.json")).unwrap()).unwrap();
+    let plan = plan(case, draws);
+    let fit = plan.run(&Unwatched).unwrap();
+    let (level, bayesian) = (&fit.fitted.levels[0], plan.config.method.model.bayesian().unwrap());
+    let check = |name: &str, own: &Summary, exact: &Value| {
+        let number = |key: &str| exact[key].as_f64().unwrap();
+        let z = (own.mean - number("mean")) / own.mcse_mean.unwrap().hypot(number("mcse"));
+        assert!(
+            z.abs() <= 4.0 && (own.sd / number("sd") - 1.0).abs() <= 0.05,
+            "{}: {name} has z = {z} and sd {}",
+            case.display(),
+            own.sd
+        );
+    };
+    for (name, exact) in expected["variables"].as_object().unwrap() {
+        check(name, level.estimate(name).expect(name).posterior.as_ref().unwrap(), exact);
+    }
+    if let Some(quantiles) = expected["quantiles"].as_array() {
+        let draws = level.draws.as_ref().unwrap();
+        let (law, mut values) =
+            ((bayesian.law)(&plan.dataset.regression, level.quantile, draws), vec![0.0; draws.count()]);
+        for exact in quantiles {
+            law.quantile(&[1.0, exact["x"].as_f64().unwrap()], exact["p"].as_f64().unwrap(), &mut values);
+            check(&exact.to_string(), &summarise(&values, 4, 0.9), exact);
+        }
+    }
+    let (own, exact) = (fit.cpo[0].lpml(), expected["lpml"]["value"].as_f64().unwrap());
+    assert!((own - exact).abs() <= 0.1, "{}: the LPML is {own}, not {exact}", case.display());
+}
+
 #[test]
 fn posteriors_equal_the_exact_ones() {
-    for case in bayesian_models().flat_map(|(model, _)| cases(model)) {
-        let expected: Value = serde_json::from_slice(&std::fs::read(case.join("expected.json")).unwrap()).unwrap();
-        let plan = plan(&case, if is_mixture(&case) { 25_000 } else { 50_000 });
-        let fit = plan.run(&Unwatched).unwrap();
-        for (name, exact) in expected["variables"].as_object().unwrap() {
-            let estimate =
-                fit.fitted.levels[0].estimates.iter().find(|estimate| estimate.variable == *name).expect(name);
-            let (own, number) = (estimate.posterior.as_ref().unwrap(), |key: &str| exact[key].as_f64().unwrap());
-            println!("{}: {name}", case.display());
-            assert_near(own.mean, number("mean"), 4.0 * own.mcse_mean.unwrap().hypot(number("mcse")));
-            assert_near(own.sd / number("sd"), 1.0, 0.05);
-        }
-        assert_near(fit.cpo[0].lpml(), expected["lpml"]["value"].as_f64().unwrap(), 0.1);
-    }
+    for_each_model(|model, _| {
+        let further = (3..).map(|number| case(model, number)).take_while(|case| case.exists());
+        cases(model)
+            .into_iter()
+            .chain(further)
+            .for_each(|case| check_exact(&case, if is_parametric(model) { 50_000 } else { 25_000 }));
+    });
 }
 
 /// Geweke's test: alternating a sweep with fresh data must leave the prior as it is. Gives the largest z.
 fn geweke(plan: &FitPlan, sampler: Bayesian) -> f64 {
     const STEPS: usize = 20_000;
     let (template, quantile, prior) = (&plan.dataset.regression, plan.config.quantiles()[0], &plan.config.method.prior);
-    let (mut rng, posterior) = (Key::new(1).stream(0), (sampler.posterior)(template, quantile, prior).unwrap());
+    let (mut rng, posterior) = (Key::new(1).stream(0), (sampler.posterior)(template, &[quantile], prior).unwrap());
     let mut independent = Draws::new(posterior.variables().len());
     (0..10 * STEPS).for_each(|_| posterior.draw_prior(&mut rng, &mut independent));
     let mut visited = independent.only(0);
     for step in 1..STEPS {
         let current = visited.only(step - 1);
-        let data = template.simulate(&*(sampler.law)(quantile, &current), &mut rng).unwrap();
-        let posterior = (sampler.posterior)(&data, quantile, prior).unwrap();
-        posterior.chain(Some(current.get(0)), Key::new(1).stream(step as u64)).extend(&mut visited, 1);
+        let data = template.simulate(&*(sampler.law)(template, quantile, &current), &mut rng).unwrap();
+        let posterior = (sampler.posterior)(&data, &[quantile], prior).unwrap();
+        posterior.chain(Some(current.get(0)), Key::new(1).stream(step as u64)).extend(&mut visited, 1, 1);
     }
     let z = |(index, level): (usize, f64)| {
         let cut = order_statistic(independent.variable(index).collect(), level);
@@ -85,7 +120,7 @@ fn geweke(plan: &FitPlan, sampler: Bayesian) -> f64 {
 /// `ald`, sampling at a quantile level that is off by a tenth.
 fn broken() -> Model {
     let sampler = Bayesian {
-        posterior: |data, quantile, prior| (MODELS[0].bayesian().unwrap().posterior)(data, 0.9 * quantile, prior),
+        posterior: |data, levels, prior| (MODELS[0].bayesian().unwrap().posterior)(data, &[0.9 * levels[0]], prior),
         ..MODELS[0].bayesian().unwrap()
     };
     Model { fitting: Fitting::Bayesian(sampler), ..MODELS[0] }
@@ -93,12 +128,12 @@ fn broken() -> Model {
 
 #[test]
 fn samplers_pass_gewekes_test() {
-    for (model, sampler) in bayesian_models() {
+    for_each_model(|model, sampler| {
         for case in cases(model) {
             let z = geweke(&plan(&case, 1), sampler);
             assert!(z < 4.0, "{}: z = {z}", case.display());
         }
-    }
+    });
 }
 
 /// An edge moves with the slopes only when it stands for several rows, which none does in the exact cases.
@@ -118,9 +153,8 @@ fn a_broken_sampler_fails_gewekes_test() {
 }
 
 /// At the exact cases' size. `just calibrate` does the same at a realistic one.
-fn verdicts(case: &Path, models: &[Model], replicates: usize) -> Vec<String> {
-    let (scratch, flags) =
-        (Scratch::new(), json!({ "replicates": replicates, "draws": is_mixture(case).then_some(500) }));
+fn verdicts(case: &Path, models: &[Model], flags: Value) -> Vec<String> {
+    let scratch = Scratch::new();
     let plan = Origin::plan(&case.join("fit.toml"), flags.as_object().unwrap().clone(), models).unwrap();
     plan.run(&scratch.path("out"), RunOptions::default(), &Unwatched).unwrap();
     let study = StoredStudy::open(&scratch.path("out")).unwrap();
@@ -130,19 +164,25 @@ fn verdicts(case: &Path, models: &[Model], replicates: usize) -> Vec<String> {
 
 #[test]
 fn ranks_are_uniform() {
-    for case in bayesian_models().flat_map(|(model, _)| cases(model)) {
-        assert_eq!(
-            verdicts(&case, MODELS, if is_mixture(&case) { 150 } else { 2000 }),
-            ["uniform"],
-            "{}",
-            case.display()
-        );
+    for (model, case) in MODELS
+        .iter()
+        .filter(|model| model.bayesian().is_some())
+        .flat_map(|model| cases(model).map(|case| (model, case)))
+    {
+        let flags = if is_parametric(model) {
+            json!({ "replicates": 2000 })
+        } else {
+            json!({ "replicates": 150, "chains": 1, "warmup": 100, "draws": 800 })
+        };
+        assert_eq!(verdicts(&case, MODELS, flags), ["uniform"], "{}", case.display());
     }
 }
 
 #[test]
 fn calibration_flags_a_broken_sampler() {
-    assert!(verdicts(&cases(&MODELS[0])[1], &[broken()], 1000).contains(&"not uniform".to_owned()));
+    assert!(
+        verdicts(&cases(&MODELS[0])[1], &[broken()], json!({ "replicates": 1000 })).contains(&"not uniform".to_owned())
+    );
 }
 
 /// The trapezoid rule, halving each piece until a step in the function cannot hide in it.
@@ -177,16 +217,34 @@ fn check_law(law: &dyn PredictiveLaw, x: &[f64]) {
 
 #[test]
 fn densities_integrate_to_one_and_quantiles_invert_the_cdf() {
-    for (model, sampler) in bayesian_models() {
+    for_each_model(|model, sampler| {
         for case in cases(model) {
             let plan = plan(&case, 5);
             let fit = plan.run(&Unwatched).unwrap();
-            let (level, x) = (&fit.fitted.levels[0], plan.dataset.regression.design.row(2).transpose());
+            let (level, x) = (&fit.fitted.levels[0], plan.dataset.regression.row(2));
             (0..20).for_each(|draw| {
-                check_law(&*(sampler.law)(level.quantile, &level.draws.as_ref().unwrap().only(draw)), x.as_slice())
+                check_law(
+                    &*(sampler.law)(
+                        &plan.dataset.regression,
+                        level.quantile,
+                        &level.draws.as_ref().unwrap().only(draw),
+                    ),
+                    &x,
+                )
             });
         }
-    }
+    });
+}
+
+/// The mean, sd and interval of a slope, or of a quantile where there is no slope; and the mean's Monte Carlo error.
+fn quoted(config: &Value, data: Table) -> ([f64; 4], f64) {
+    let summary = plan_in_memory(config.clone(), data).unwrap().run(&Unwatched).unwrap().summary();
+    let names = &summary.texts("variable").unwrap().levels;
+    let row = names.iter().position(|name| name == "beta[x1]" || name == "quantile[2,0.7]").unwrap();
+    (
+        ["mean", "sd", "lower", "upper"].map(|name| summary.numbers(name).unwrap()[row]),
+        summary.numbers("mcse_mean").unwrap()[row],
+    )
 }
 
 #[test]
@@ -198,27 +256,30 @@ fn a_change_of_units_changes_a_default_fit_by_those_units_alone() {
     {
         let data =
             simulated(json!({ "n": 151, "coefficients": [1, 2, -1], "errors": "laplace", "censoring": censoring }));
-        let config = json!({ "formula": "y ~ x1 + x2", "model": model.name, "quantile": 0.7, "draws": 1000, "event": (censoring > 0.0).then_some("event") });
+        let config = json!({
+            "formula": "y ~ x1 + x2", "model": model.name, "quantile": 0.7, "draws": 1000,
+            "event": (censoring > 0.0).then_some("event"), "varying": (model.covariates == Covariates::Varying).then_some("x1"),
+        });
         // For a model of log time, a factor on time moves only the intercept, and a shift is no change of units.
-        let as_response = |data| if model.of_logarithm { changed(data, "y", |_, y| y.exp()) } else { data };
-        let summary = |data| plan_in_memory(config.clone(), data).unwrap().run(&Unwatched).unwrap().summary();
-        let plain = summary(as_response(data.clone()));
+        let data = if model.of_logarithm { changed(data, "y", |_, y| y.exp()) } else { data };
+        let (plain, mcse) = quoted(&config, data.clone());
+        // Rounding can send a chain down another path, so sampled values agree only within their error.
+        let tolerance = if mcse.is_nan() { 1e-4 * plain[1] } else { 4.0 * 2f64.sqrt() * mcse };
         for (column, factor, shift) in
             ["y", "x1"].into_iter().flat_map(|column| [(column, 1e6, 0.0), (column, 1e-6, 0.0), (column, 1.0, 1e9)])
         {
-            if model.of_logarithm && column == "y" && shift != 0.0 {
-                continue;
-            }
-            let y_factor = if model.of_logarithm { 1.0 } else { factor };
+            let (scale, offset) = match (column, model.covariates == Covariates::Joint) {
+                ("y", _) if model.of_logarithm && shift != 0.0 => continue,
+                ("y", _) if model.of_logarithm => (1.0, 0.0),
+                ("y", is_joint) => (factor, if is_joint { shift } else { 0.0 }),
+                (_, is_joint) => (if is_joint { 1.0 } else { 1.0 / factor }, 0.0),
+            };
             println!("{} with censoring {censoring}: {column} * {factor} + {shift}", model.name);
-            let other = summary(changed(as_response(data.clone()), column, |_, value| value * factor + shift));
-            let (sd, mcse) = (plain.numbers("sd").unwrap()[1], plain.numbers("mcse_mean").unwrap()[1]);
-            // Rounding can send a chain down another path, so sampled values agree only within their error.
-            let tolerance = if mcse.is_nan() { 1e-4 * sd } else { 4.0 * 2f64.sqrt() * mcse };
-            let back =
-                |name: &str| other.numbers(name).unwrap()[1] * if column == "y" { 1.0 / y_factor } else { factor };
-            for (name, slack) in [("mean", 1.0), ("sd", 1.0), ("lower", 3.0), ("upper", 3.0)] {
-                assert_near(back(name), plain.numbers(name).unwrap()[1], slack * tolerance);
+            let (other, _) = quoted(&config, changed(data.clone(), column, |_, value| value * factor + shift));
+            for (index, (offset, slack)) in
+                [(offset, 1.0), (0.0, 1.0), (offset, 3.0), (offset, 3.0)].into_iter().enumerate()
+            {
+                assert_near((other[index] - offset) / scale, plain[index], slack * tolerance);
             }
         }
     }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use serde_json::{Value, json};
-use stickbreak::fit::{Dataset, FitConfig, FitPlan};
+use stickbreak::fit::{FitConfig, FitPlan};
 use stickbreak::tables::data::Data;
 use stickbreak::tables::{Table, read_parquet, write_csv};
 use stickbreak::{Error, MODELS, Unwatched};
@@ -130,8 +130,8 @@ pub fn select(table: &Table, conditions: &[(&str, &str)], column: &str) -> Vec<f
 
 pub fn plan_in_memory(mut config: Value, table: Table) -> Result<FitPlan, Error> {
     config["data"] = json!("memory");
-    let config = FitConfig::read(&config, MODELS)?;
-    let dataset = Dataset::new(Data::from_table("memory", table), &config.settings, &[])?;
+    let mut config = FitConfig::read(&config, MODELS)?;
+    let dataset = config.dataset(Data::from_table("memory", table))?;
     Ok(FitPlan::new(config, dataset)?)
 }
 

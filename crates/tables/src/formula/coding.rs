@@ -27,6 +27,7 @@ impl Coding {
         let text_column = variable.bare_column().filter(|name| matches!(data.column(name), Ok(Column::Texts(_))));
         let with_distinct_values = |needed: usize| {
             let mut sorted = variable.numbers(data)?;
+            sorted.retain(|value| !value.is_nan());
             sorted.sort_unstable_by(f64::total_cmp);
             match sorted.chunk_by(|a, b| a == b).count() {
                 found if found >= needed => Ok(sorted),
@@ -37,7 +38,7 @@ impl Coding {
             }
         };
         match (&variable.expansion, text_column) {
-            (Expansion::Natural, None) => Ok(Self::Numeric),
+            (Expansion::Natural, None) | (Expansion::Smooth, _) => Ok(Self::Numeric),
             (Expansion::Natural, Some(name)) => data.check_categories(name).and_then(|()| levels(variable, data)),
             (Expansion::Factor, _) => levels(variable, data),
             (&Expansion::Polynomial { degree, raw: true }, _) => Ok(Self::Powers(degree)),

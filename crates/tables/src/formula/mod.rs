@@ -7,7 +7,7 @@ mod terms;
 mod variable;
 
 use serde::{Deserialize, Serialize};
-use stickbreak_input::BadInput;
+use stickbreak_input::{BadInput, Term as Columns, TermKind};
 
 use crate::data::{Data, Request};
 use coding::Coding;
@@ -37,6 +37,8 @@ pub struct Predictors {
 pub struct Encoding {
     intercept: bool,
     terms: Vec<Vec<Factor>>,
+    /// A numeric column that predictions need beside the design.
+    pub varying: Option<String>,
 }
 
 /// One variable within one term.
@@ -118,11 +120,13 @@ impl Predictors {
             }
             terms.push(factors);
         }
-        let width = |term: &Vec<Factor>| {
-            term.iter().fold(1usize, |width, factor| width.saturating_mul(factor.suffixes().len()))
-        };
-        terms::limit(terms.iter().map(width).fold(usize::from(self.intercept), usize::saturating_add))?;
-        let encoding = Encoding { intercept: self.intercept, terms };
+        let is_smooth = |factor: &&Factor| matches!(factor.variable.expansion, variable::Expansion::Smooth);
+        if let Some(factor) = terms.iter().filter(|term| term.len() > 1).flatten().find(is_smooth) {
+            return Err(BadInput::new(format!("`{}` cannot be part of an interaction", factor.variable.label))
+                .help("the model `joint-mixture` finds interactions itself"));
+        }
+        terms::limit(terms.iter().map(|term| width(term)).fold(usize::from(self.intercept), usize::saturating_add))?;
+        let encoding = Encoding { intercept: self.intercept, terms, varying: None };
         let names = encoding.names();
         match names.iter().enumerate().find(|(place, name)| names[..*place].contains(name)) {
             Some((_, name)) => {
@@ -139,7 +143,27 @@ impl Factor {
     }
 }
 
+fn width(term: &[Factor]) -> usize {
+    term.iter().fold(1usize, |width, factor| width.saturating_mul(factor.suffixes().len()))
+}
+
 impl Encoding {
+    /// Each term's columns in the design.
+    pub fn terms(&self) -> Vec<Columns> {
+        let mut end = usize::from(self.intercept);
+        let describe = |term: &Vec<Factor>| {
+            let kind = match (&term[1..], &term[0].coding, &term[0].variable.expansion) {
+                ([], _, variable::Expansion::Smooth) => TermKind::Smooth,
+                ([], Coding::Numeric, _) => TermKind::Numeric,
+                ([], Coding::Levels(_), _) => TermKind::Factor,
+                _ => TermKind::Derived,
+            };
+            end += width(term);
+            Columns { columns: end - width(term)..end, kind }
+        };
+        self.terms.iter().map(describe).collect()
+    }
+
     pub fn names(&self) -> Vec<String> {
         let of_term = |term: &Vec<Factor>| {
             let labels = |factor: &Factor| {
@@ -152,7 +176,13 @@ impl Encoding {
 
     /// The data's columns that the design needs.
     pub fn columns(&self) -> Vec<&str> {
-        distinct(self.terms.iter().flatten().flat_map(|factor| factor.variable.columns()))
+        distinct(
+            self.terms.iter().flatten().flat_map(|factor| factor.variable.columns()).chain(self.varying.as_deref()),
+        )
+    }
+
+    pub fn varying_values(&self, data: &Data) -> Result<Option<Vec<f64>>, BadInput> {
+        self.varying.as_ref().map(|name| Variable::of_column(name).numbers(data)).transpose()
     }
 
     /// Whether a column is used as a factor.

@@ -6,7 +6,7 @@ use super::syntax::{Expr, Node, fault};
 use crate::data::Data;
 
 const MOST_DEGREE: f64 = 50.0;
-const EXPANSIONS: [&str; 4] = ["factor", "as.factor", "poly", "ns"];
+const EXPANSIONS: [&str; 5] = ["factor", "as.factor", "poly", "ns", "s"];
 type Function = (&'static str, fn(f64) -> f64);
 const FUNCTIONS: [Function; 10] = [
     ("I", |x| x),
@@ -34,6 +34,8 @@ pub(super) enum Expansion {
     /// Numbers stay as they are, and text becomes a factor.
     Natural,
     Factor,
+    /// One numeric column, which a model may make into a smooth function.
+    Smooth,
     Polynomial {
         degree: usize,
         raw: bool,
@@ -65,6 +67,10 @@ impl Variable {
             return Err(fault(source, expr.span.clone(), "this term uses no column"));
         }
         Ok(variable)
+    }
+
+    pub(super) fn of_column(name: &str) -> Self {
+        Self { label: name.to_owned(), expansion: Expansion::Natural, value: Arithmetic::Column(name.to_owned()) }
     }
 
     /// The data's columns that it uses, each once.
@@ -190,6 +196,7 @@ fn expansion(
         options.iter().map(|(name, value)| (name.as_deref().unwrap_or(""), value)).collect();
     let found = match (function, &options[..]) {
         ("factor" | "as.factor", []) => Some(Expansion::Factor),
+        ("s", []) => Some(Expansion::Smooth),
         ("poly", [("" | "degree", degree)]) => count(degree).map(|degree| Expansion::Polynomial { degree, raw: false }),
         ("poly", [("" | "degree", degree), ("raw", raw)]) => {
             count(degree).zip(flag(raw)).map(|(degree, raw)| Expansion::Polynomial { degree, raw })
@@ -202,7 +209,7 @@ fn expansion(
     };
     found.ok_or_else(|| {
         fault(source, call.span.clone(), format!("`{function}` cannot take these arguments")).help(format!(
-            "write factor(x), poly(x, 3), poly(x, 3, raw = TRUE), ns(x, df = 4) or ns(x, knots = c(1, 2)), with at most {MOST_DEGREE} columns"
+            "write factor(x), s(x), poly(x, 3), poly(x, 3, raw = TRUE), ns(x, df = 4) or ns(x, knots = c(1, 2)), with at most {MOST_DEGREE} columns"
         ))
     })
 }

@@ -1,0 +1,241 @@
+//! Metropolis moves with the labels summed out. Given its label, a row would hold beta and its atom almost still.
+
+use std::sync::Arc;
+
+use nalgebra::DVector;
+use rand::RngExt;
+use stickbreak_input::NumberOr;
+use stickbreak_numerics::elementary::{exp, ln};
+use stickbreak_numerics::linear::residuals;
+use stickbreak_numerics::seeds::Rng;
+use stickbreak_numerics::vectorised;
+
+use super::prior::Problem;
+use super::process::{Process, Steps};
+use crate::clusters::{Summable, Summed, padded};
+use crate::scale_mixture::{ABOVE, BELOW, side_mass};
+use crate::variates::{choose, log_uniform, normal, size_between};
+
+pub struct Path {
+    pub side: usize,
+    /// The atom's logarithm at each dose.
+    pub logs: Vec<f64>,
+    /// For each row, the unit over the atom; negative below zero.
+    rates: Vec<f32>,
+}
+
+pub struct Errors {
+    /// In units, and padded.
+    values: Vec<f32>,
+    quantile: f64,
+}
+
+/// Only a number from zero up to one has bits below those of one.
+#[inline(always)]
+fn is_inside(error: f32, rate: f32) -> bool {
+    (error * rate).to_bits() < 1f32.to_bits()
+}
+
+impl Summable<Arc<Path>> for Errors {
+    fn add(&self, weight: f64, path: &Arc<Path>, totals: &mut [f32]) {
+        vectorised!({
+            let height = (weight * side_mass(self.quantile, path.side)) as f32;
+            for ((total, &error), &rate) in totals.iter_mut().zip(&self.values).zip(&path.rates) {
+                *total += rate.abs() * if is_inside(error, rate) { height } else { 0.0 };
+            }
+        });
+    }
+
+    fn log_likelihood(&self, path: &Arc<Path>, row: usize) -> f64 {
+        if is_inside(self.values[row], path.rates[row]) {
+            (side_mass(self.quantile, path.side) * f64::from(path.rates[row].abs())).ln()
+        } else {
+            f64::NEG_INFINITY
+        }
+    }
+}
+
+pub struct Walker<'a> {
+    problem: &'a Problem<'a>,
+    y: &'a [f64],
+    pub beta: DVector<f64>,
+    pub errors: Errors,
+    pub processes: [(Process, Steps); 2],
+    pub paths: Summed<Arc<Path>>,
+    log_likelihood: f64,
+}
+
+impl Problem<'_> {
+    pub fn path(&self, side: usize, logs: Vec<f64>) -> Arc<Path> {
+        let (mut by_site, mut rates) = (vec![0.0; logs.len()], vec![0.0; padded(self.data.rows())]);
+        let unit = if side == BELOW { -self.unit } else { self.unit };
+        vectorised!(
+            by_site.iter_mut().zip(&logs).for_each(|(rate, log)| *rate = (unit * exp(-log)).clamp(-1e30, 1e30) as f32)
+        );
+        rates.iter_mut().zip(&self.doses.sites).for_each(|(rate, &site)| *rate = by_site[site]);
+        Arc::new(Path { side, logs, rates })
+    }
+
+    fn errors(&self, y: &[f64], beta: &DVector<f64>) -> Errors {
+        let (errors, per_unit) = (residuals(y, &self.data.standard.x, beta.as_slice()), 1.0 / self.unit);
+        let mut values = vec![0.0; padded(y.len())];
+        vectorised!(values.iter_mut().zip(&errors).for_each(|(value, error)| *value = (error * per_unit) as f32));
+        Errors { values, quantile: self.quantile }
+    }
+}
+
+impl<'a> Walker<'a> {
+    pub fn new(
+        problem: &'a Problem,
+        y: &'a [f64],
+        beta: DVector<f64>,
+        processes: [(Process, Steps); 2],
+        paths: Summed<Arc<Path>>,
+    ) -> Self {
+        let errors = problem.errors(y, &beta);
+        let log_likelihood = paths.log_likelihood(&errors, y.len(), None, f64::NEG_INFINITY);
+        Self { problem, y, beta, errors, processes, paths, log_likelihood }
+    }
+
+    /// Takes whichever of the coefficients and the paths are given, if the Metropolis test passes.
+    fn attempt(
+        &mut self,
+        beta: Option<DVector<f64>>,
+        paths: Option<Summed<Arc<Path>>>,
+        log_ratio: f64,
+        rng: &mut Rng,
+    ) -> bool {
+        let prior = &self.problem.beta;
+        let of_beta = beta.as_ref().map_or(0.0, |beta| prior.log_density(beta) - prior.log_density(&self.beta));
+        let (needed, errors) = (
+            self.log_likelihood + log_uniform(rng) - log_ratio - of_beta,
+            beta.as_ref().map(|beta| self.problem.errors(self.y, beta)),
+        );
+        let found = paths.as_ref().unwrap_or(&self.paths).log_likelihood(
+            errors.as_ref().unwrap_or(&self.errors),
+            self.y.len(),
+            None,
+            needed,
+        );
+        if found > needed {
+            self.log_likelihood = found;
+            beta.zip(errors).into_iter().for_each(|moved| (self.beta, self.errors) = moved);
+            paths.into_iter().for_each(|paths| self.paths = paths);
+        }
+        found > needed
+    }
+
+    fn log_base(&self, side: usize, logs: &[f64]) -> f64 {
+        let (process, steps) = &self.processes[side];
+        -0.5 * process.innovations(steps, logs).map(|innovation| innovation * innovation).sum::<f64>()
+    }
+
+    /// The change of a random walk on one coefficient, and its typical size.
+    fn change(&self, least: f64, most: f64, rng: &mut Rng) -> (usize, f64, f64) {
+        let (p, rows) = (self.problem.quantile, self.y.len() as f64);
+        let size = size_between(least, most, rng) * self.problem.unit / (4.0 * p * (1.0 - p) * rows).sqrt();
+        (rng.random_range(0..self.beta.len()), size * normal(rng), size)
+    }
+
+    pub fn move_beta(&mut self, rng: &mut Rng) {
+        let ((index, change, _), mut beta) = (self.change(0.4, 2.5, rng), self.beta.clone());
+        beta[index] += change;
+        self.attempt(Some(beta), None, 0.0, rng);
+    }
+
+    /// Moves a coefficient, and the atoms with it so that the density's steps stay where they are.
+    ///
+    /// An atom s moves along s - c^2 / s, which leaves those nearer zero than c almost as they are.
+    pub fn move_beta_and_edges(&mut self, rng: &mut Rng) {
+        let ((index, change, size), mut beta, mut paths) =
+            (self.change(0.7, 4.0, rng), self.beta.clone(), self.paths.clone());
+        beta[index] += change;
+        let (shifts, square, mut log_ratio) = (self.problem.site_means.column(index), size * size, 0.0);
+        for path in paths.atoms_mut() {
+            let (outward, mut logs) = (if path.side == ABOVE { -change } else { change }, path.logs.clone());
+            let mut slopes = vec![0.0; logs.len()];
+            vectorised!(for ((log, slope), shift) in logs.iter_mut().zip(&mut slopes).zip(shifts.as_slice()) {
+                let scale = exp(*log);
+                let place = scale - square / scale + outward * shift;
+                let root = (place * place + 4.0 * square).sqrt();
+                *log = ln(if place > 0.0 { 0.5 * (place + root) } else { 2.0 * square / (root - place) });
+                *slope = (scale + square / scale) / root;
+            });
+            log_ratio += stickbreak_numerics::vector::sum_ln(&slopes) + self.log_base(path.side, &logs)
+                - self.log_base(path.side, &path.logs);
+            *path = self.problem.path(path.side, logs);
+        }
+        self.attempt(Some(beta), Some(paths), log_ratio, rng);
+    }
+
+    /// Moves one path, or weight between two.
+    pub fn move_atom(&mut self, rng: &mut Rng) {
+        let (mut paths, large) = (self.paths.clone(), &self.paths.large);
+        let Some(place) = (!large.is_empty()).then(|| choose(large.iter().map(|(weight, _)| weight.sqrt()), rng))
+        else {
+            return;
+        };
+        let (Path { side, logs: old, .. }, finest) = (&*large[place].1, (5.0 / self.y.len() as f64).min(0.3));
+        let (step, mut logs) = (size_between(finest.sqrt() * 0.5, 1.0, rng), old.clone());
+        let log_ratio = match rng.random_range(0..4) {
+            0 => {
+                let [first, second] = [0; 2].map(|_| rng.random_range(0..large.len()));
+                let second = (second..second + large.len())
+                    .map(|other| other % large.len())
+                    .find(|&other| other != first && large[other].1.side == large[first].1.side);
+                if second.is_some_and(|second| paths.shift_weight([first, second], 3.0 * step * normal(rng))) {
+                    self.attempt(None, Some(paths), 0.0, rng);
+                }
+                return;
+            }
+            // Preconditioned Crank-Nicolson, which leaves the base measure as it is.
+            1 => {
+                let ((process, steps), kept) = (&self.processes[*side], (1.0 - step * step).sqrt());
+                for (log, fresh) in logs.iter_mut().zip(process.draw_path(steps, rng)) {
+                    *log = process.mean + kept * (*log - process.mean) + step * (fresh - process.mean);
+                }
+                0.0
+            }
+            // A tent of any width, around one dose.
+            _ => {
+                let (centre, reach, change) = (
+                    rng.random_range(0..logs.len()),
+                    size_between(0.5, 3.0 * logs.len() as f64, rng),
+                    step * normal(rng),
+                );
+                logs.iter_mut()
+                    .enumerate()
+                    .for_each(|(site, log)| *log += change * (1.0 - site.abs_diff(centre) as f64 / reach).max(0.0));
+                self.log_base(*side, &logs) - self.log_base(*side, old)
+            }
+        };
+        paths.large[place].1 = self.problem.path(*side, logs);
+        self.attempt(None, Some(paths), log_ratio, rng);
+    }
+
+    /// Moves one side's variance or decay, with its paths' innovations held.
+    pub fn move_process(&mut self, rng: &mut Rng) {
+        let (problem, side, step) = (self.problem, rng.random_range(0..2), size_between(0.03, 0.5, rng));
+        let ((old, old_steps), mut paths) = (&self.processes[side], self.paths.clone());
+        let (process, log_ratio) = match problem.variance {
+            NumberOr::Prior(prior) if rng.random() => {
+                let variance = old.variance * (step * normal(rng)).exp();
+                (
+                    Process { variance, ..*old },
+                    prior.log_density_of_logarithm(variance) - prior.log_density_of_logarithm(old.variance),
+                )
+            }
+            _ => match problem.propose_decay(old.decay, step, rng) {
+                Some(decay) => (Process { decay, ..*old }, 0.0),
+                None => return,
+            },
+        };
+        let steps = process.steps(&problem.doses.values);
+        for path in paths.atoms_mut().filter(|path| path.side == side) {
+            *path = problem.path(side, process.path(&steps, old.innovations(old_steps, &path.logs)));
+        }
+        if self.attempt(None, Some(paths), log_ratio, rng) {
+            self.processes[side] = (process, steps);
+        }
+    }
+}

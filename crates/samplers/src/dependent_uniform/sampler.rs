@@ -1,0 +1,185 @@
+//! The chain: moves with the labels summed out, and then updates given them.
+
+use nalgebra::DVector;
+use rand::RngExt;
+use serde_json::Value;
+use stickbreak_numerics::linear::residuals;
+use stickbreak_numerics::seeds::Rng;
+
+use super::law::Side;
+use super::moves::Walker;
+use super::prior::Problem;
+use super::process::Process;
+use crate::clusters::{Partition, Summed, Weights};
+use crate::scale_mixture::{ABOVE, BELOW, Kernel, side_mass};
+use crate::uniform_mixture::{Known, Uniform};
+use crate::variates::{choose, normals};
+use crate::{Draw, Draws, Posterior, Sampler, ties};
+
+/// For each coefficient, in a sweep.
+const BETA_MOVES: usize = 6;
+const ATOM_MOVES: usize = 10;
+
+pub struct State {
+    /// In standard coordinates.
+    pub beta: DVector<f64>,
+    /// With the responses that are known only within bounds imputed.
+    pub y: Vec<f64>,
+    /// Of both sides together.
+    pub partition: Partition,
+    pub processes: [Process; 2],
+    weights: [Weights; 2],
+}
+
+impl Problem<'_> {
+    fn move_with_labels_summed(&self, state: &mut State, rng: &mut Rng) {
+        let processes = state.processes.map(|process| (process, process.steps(&self.doses.values)));
+        let mut paths = Summed::new(0.5 / self.data.rows() as f64);
+        for (side, (process, steps)) in processes.iter().enumerate() {
+            let own = |atom: &[f64]| (atom[0] == side as f64).then(|| self.path(side, atom[1..].to_vec()));
+            paths.include(
+                &state.partition,
+                process.concentration,
+                own,
+                |rng| self.path(side, process.draw_path(steps, rng)),
+                rng,
+            );
+        }
+        let mut walker = Walker::new(self, &state.y, state.beta.clone(), processes, paths);
+        for _ in 0..self.data.width() {
+            (0..BETA_MOVES).for_each(|_| walker.move_beta(rng));
+            walker.move_beta_and_edges(rng);
+        }
+        (0..ATOM_MOVES).for_each(|_| walker.move_atom(rng));
+        walker.move_process(rng);
+        state.partition = walker.paths.relabel(
+            &walker.errors,
+            self.data.rows(),
+            |path| [&[path.side as f64], &path.logs[..]].concat(),
+            rng,
+        );
+        (state.beta, state.processes) = (walker.beta, walker.processes.map(|(process, _)| process));
+    }
+
+    /// Each row's error goes to the first of a few flat atoms that holds it.
+    fn dispersed(&self, rng: &mut Rng) -> State {
+        let (standard, y) = (&self.data.standard, self.data.standard.y.clone());
+        let beta = &self.start + normals(self.start.len(), rng) * (4.0 * self.unit / (y.len() as f64).sqrt());
+        let ratio: f64 = rng.random_range(1.5..4.0);
+        let rung = |error: f64| ((error.abs() / self.unit).ln() / ratio.ln() + 1e-3).ceil().max(0.0) as u32;
+        let labels: Vec<u32> = residuals(&y, &standard.x, beta.as_slice())
+            .into_iter()
+            .map(|error| 2 * rung(error) + u32::from(error >= 0.0))
+            .collect();
+        let atom = |label: u32| {
+            [
+                vec![f64::from(label % 2)],
+                vec![self.unit.ln() + f64::from(label / 2) * ratio.ln(); self.doses.values.len()],
+            ]
+            .concat()
+        };
+        let partition = Partition::new((0..=labels.iter().copied().max().unwrap_or(0)).map(atom).collect(), labels);
+        State { beta, y, partition, processes: [0; 2].map(|_| self.draw_process(rng)), weights: Default::default() }
+    }
+
+    fn resumed(&self, draw: Draw, rng: &mut Rng) -> State {
+        let (data, sides) = (self.data, Side::both(self.data, &self.doses, draw));
+        let (beta, mut y) =
+            (data.standard.standard_coefficients(&draw.scalars[..data.width()]), data.standard.y.clone());
+        let all = || {
+            sides.iter().enumerate().flat_map(|(side, own)| own.atoms().map(move |(weight, logs)| (side, weight, logs)))
+        };
+        let mut labels = Vec::new();
+        for (row, error) in residuals(&y, &data.standard.x, beta.as_slice()).into_iter().enumerate() {
+            let (known, site) = (Known::of_row(data, row, data.response[row] - error), self.doses.sites[row]);
+            let part = |(side, weight, logs): (usize, f64, &[f64])| {
+                weight * side_mass(self.quantile, side) * known[side].given((-logs[site]).exp())
+            };
+            let label = choose(all().map(part), rng);
+            labels.push(label as u32);
+            let (side, _, logs) = all().nth(label).expect("it is one of them");
+            if let Known::Between(near, far) = known[side] {
+                let distance = near + rng.random::<f64>() * (far.min(logs[site].exp()) - near);
+                y[row] += if side == BELOW { -distance } else { distance } - error;
+            }
+        }
+        let partition = Partition::new(all().map(|(side, _, logs)| [&[side as f64], logs].concat()).collect(), labels);
+        State { beta, y, partition, processes: sides.each_ref().map(|side| side.process), weights: Default::default() }
+    }
+
+    fn store(&self, state: &State, clusters: f64, draws: &mut Draws) {
+        let (beta, mut latent) = (self.data.standard.user_coefficients(&state.beta), Vec::new());
+        for (side, weights) in state.weights.iter().enumerate() {
+            let own = state.partition.atoms.iter().filter(|atom| atom[0] == side as f64);
+            weights.write(&[], own.map(|atom| &atom[1..]), &mut latent);
+        }
+        draws.push_with(
+            beta.iter().copied().chain(state.processes.into_iter().flat_map(Process::values)).chain([clusters]),
+            latent,
+        );
+    }
+}
+
+impl State {
+    fn draw_weights(&mut self, rng: &mut Rng) {
+        for side in [BELOW, ABOVE] {
+            let own =
+                self.partition.atoms.iter().zip(&self.partition.counts).filter(|(atom, _)| atom[0] == side as f64);
+            self.weights[side] = Weights::draw(
+                &own.map(|(_, &count)| count).collect::<Vec<_>>(),
+                self.processes[side].concentration,
+                rng,
+            );
+        }
+    }
+}
+
+impl Sampler for Problem<'_> {
+    type State = State;
+
+    fn warmup(&self) -> usize {
+        300 + self.data.rows().min(2000)
+    }
+
+    fn start(&self, from: Option<Draw>, rng: &mut Rng) -> State {
+        match from {
+            Some(draw) => self.resumed(draw, rng),
+            None => self.dispersed(rng),
+        }
+    }
+
+    fn sweep(&self, state: &mut State, _: bool, rng: &mut Rng) {
+        self.move_with_labels_summed(state, rng);
+        self.update_given_labels(state, rng);
+        state.draw_weights(rng);
+    }
+
+    fn record(&self, state: &State, draws: &mut Draws) {
+        self.store(state, state.partition.atoms.len() as f64, draws);
+    }
+}
+
+impl Posterior for Problem<'_> {
+    fn variables(&self) -> Vec<String> {
+        let own = Uniform::MEASURES
+            .iter()
+            .flat_map(|side| ["alpha", "gp_mean", "gp_variance", "gp_decay"].map(|name| format!("{name}{side}")));
+        self.data.coefficient_variables().into_iter().chain(own).chain(["clusters".to_owned()]).collect()
+    }
+
+    fn prior(&self) -> Value {
+        serde_json::json!(self.settings)
+    }
+
+    fn draw_prior(&self, rng: &mut Rng, draws: &mut Draws) {
+        let (beta, processes) = (self.beta.draw(rng), [0; 2].map(|_| self.draw_process(rng)));
+        let mut state =
+            State { beta, y: Vec::new(), partition: Partition::default(), processes, weights: Default::default() };
+        state.draw_weights(rng);
+        self.store(&state, f64::NAN, draws);
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        (self.bounds.len() > self.data.censored.len()).then(|| ties::WARNING.to_owned()).into_iter().collect()
+    }
+}

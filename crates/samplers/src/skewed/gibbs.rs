@@ -1,0 +1,78 @@
+//! The updates that are conjugate once the labels and the signs are known.
+
+use rand::RngExt;
+use stickbreak_numerics::elementary::exp;
+use stickbreak_numerics::linear::{residuals, weighted_sum};
+use stickbreak_numerics::seeds::Rng;
+use stickbreak_numerics::vector::dot;
+use stickbreak_numerics::vectorised;
+
+use super::conditional::Clusters;
+use super::likelihood::Parameters;
+use super::prior::Problem;
+use super::sampler::State;
+use crate::priors::draw_variance;
+use crate::variates::{normal, truncated_normal};
+
+impl Problem<'_> {
+    fn sizes_by_row(&self, state: &State) -> Vec<f64> {
+        let length = if self.log_linear.is_some() { usize::MAX } else { 1 };
+        let sizes: Vec<_> =
+            state.partition.atoms.iter().map(|atom| self.size(atom.iter().take(length).copied().collect())).collect();
+        state
+            .partition
+            .labels
+            .iter()
+            .enumerate()
+            .map(|(row, &label)| self.unit * sizes[label as usize].at(row))
+            .collect()
+    }
+
+    pub fn errors(&self, state: &State) -> Vec<f64> {
+        residuals(&state.y, &self.data.standard.x, state.parameters.beta.as_slice())
+    }
+
+    /// Each row's theta or theta - 1. A censored response is drawn again with it.
+    fn draw_leans(&self, state: &mut State, rng: &mut Rng) -> Vec<f64> {
+        let (sizes, errors, Parameters { theta, sigma2, .. }) =
+            (self.sizes_by_row(state), self.errors(state), state.parameters.clone());
+        let mut leans: Vec<f64> = sizes.iter().map(|_| rng.random::<u32>().into()).collect();
+        vectorised!(for ((lean, size), error) in leans.iter_mut().zip(&sizes).zip(&errors) {
+            let odds_down = (1.0 - theta) * exp(-size * (error + (0.5 - theta) * size) / sigma2);
+            *lean = if *lean / 2f64.powi(32) * (theta + odds_down) < theta { theta } else { theta - 1.0 };
+        });
+        for bounds in &self.data.censored {
+            let (row, offset) = (bounds.row, self.data.standard.offset);
+            let mean = state.y[row] - errors[row] + leans[row] * sizes[row];
+            state.y[row] = truncated_normal(mean, sigma2.sqrt(), bounds.lower - offset, bounds.upper - offset, rng);
+        }
+        leans
+    }
+
+    pub fn update_given_labels(&self, state: &mut State, rng: &mut Rng) {
+        let leans = self.draw_leans(state, rng);
+        if self.log_linear.is_none() {
+            let (clusters, alpha) = (Clusters::new(self, state, &leans), state.parameters.alpha);
+            let is_conditional = self.kind == super::CONDITIONAL;
+            if is_conditional {
+                state.partition.relabel(&clusters, alpha, rng);
+            }
+            state.partition.update_clusters(&clusters, usize::from(is_conditional), alpha, rng);
+            let squares = state.partition.atoms.iter().map(|atom| (2.0 * atom[0]).exp()).sum();
+            state.parameters.tau = draw_variance(self.tau, state.partition.atoms.len(), squares, rng);
+        }
+        let (x, rows, sizes) = (&self.data.standard.x, self.data.rows(), self.sizes_by_row(state));
+        let shifted: Vec<f64> =
+            state.y.iter().zip(&leans).zip(sizes).map(|((y, lean), size)| y - lean * size).collect();
+        let (parameters, axes) = (&mut state.parameters, &self.beta_axes);
+        let pull = weighted_sum(x, &shifted) / parameters.sigma2 + self.beta.root.tr_mul(&self.beta.offset);
+        let rotated = axes.eigenvectors.tr_mul(&pull).zip_map(&axes.eigenvalues, |pull, prior| {
+            let precision = prior.max(0.0) + rows as f64 / parameters.sigma2;
+            pull / precision + normal(rng) / precision.sqrt()
+        });
+        parameters.beta = &axes.eigenvectors * rotated;
+        let noise = residuals(&shifted, x, parameters.beta.as_slice());
+        parameters.sigma2 = draw_variance(self.sigma2, rows, dot(&noise, &noise), rng);
+        parameters.alpha = state.partition.draw_concentration(self.alpha, parameters.alpha, rng);
+    }
+}

@@ -1,0 +1,127 @@
+//! The law of y given x under each stored G: two normals for each atom.
+
+use std::ops::Range;
+
+use stickbreak_numerics::elementary::exp;
+use stickbreak_numerics::seeds::Rng;
+
+use super::conditional::draw_atom;
+use super::{CONDITIONAL, DEPENDENT};
+use crate::clusters::{self, ScalarNormal};
+use crate::normal_mixture::{Component, Components, Mixtures, draw_component};
+use crate::variates::{choose, log_normal_density, normal};
+use crate::{Draw, Draws, Regression};
+
+/// One draw, with all of its G.
+pub struct Stored {
+    kind: u8,
+    covariates: Range<usize>,
+    pub beta: Vec<f64>,
+    pub sigma2: f64,
+    pub theta: f64,
+    pub alpha: f64,
+    pub tau: f64,
+    base: Vec<f64>,
+    atoms: Vec<f64>,
+    atom_length: usize,
+}
+
+impl Stored {
+    pub fn new(data: &Regression, kind: u8, draw: Draw) -> Self {
+        let ((beta, own), measure) = (draw.scalars.split_at(data.width()), clusters::Stored::read(draw.latent));
+        let (count, alpha, tau) = (data.covariates().len(), own[2], if kind == DEPENDENT { 1.0 } else { own[3] });
+        let (atom_length, atoms) = if kind == DEPENDENT {
+            let (means, sds) = measure.base[..2 * (count + 1)].split_at(count + 1);
+            let draw_base = |rng: &mut Rng| means.iter().zip(sds).map(|(mean, sd)| mean + sd * normal(rng)).collect();
+            (count + 1, measure.expand(alpha, data.rows(), draw_base))
+        } else {
+            let bases: Vec<_> = measure.base.chunks(4).map(ScalarNormal::from_values).collect();
+            (1 + 2 * bases.len(), measure.expand(alpha, data.rows(), |rng| draw_atom(tau, &bases, rng)))
+        };
+        let (covariates, base) = (data.covariates(), measure.base.to_vec());
+        Self {
+            kind,
+            covariates,
+            beta: beta.to_vec(),
+            sigma2: own[0],
+            theta: own[1],
+            alpha,
+            tau,
+            base,
+            atoms,
+            atom_length,
+        }
+    }
+
+    pub fn atoms(&self) -> impl Iterator<Item = (f64, &[f64])> + Clone {
+        self.atoms.chunks(self.atom_length + 1).map(|values| (values[0], &values[1..]))
+    }
+
+    /// Each atom's two components. In the conditional model their weights are logarithms, and hold the covariates' density.
+    fn components(&self, x: &[f64], out: &mut Vec<Component>) {
+        let (line, rate) =
+            (x.iter().zip(&self.beta).map(|(x, beta)| x * beta).sum::<f64>(), self.sigma2.sqrt().recip());
+        let (x, up, down) = (&x[self.covariates.clone()], self.theta, 1.0 - self.theta);
+        let (log_up, log_down) = (up.ln(), down.ln());
+        out.clear();
+        for (weight, atom) in self.atoms() {
+            let (mut log_size, mut weights) = (atom[0], [weight * up, weight * down]);
+            if self.kind == DEPENDENT {
+                let (centres, spreads) = self.base[2 * atom.len()..].split_at(x.len());
+                log_size += (0..x.len())
+                    .map(|index| atom[1 + index] * (x[index] - centres[index]) / spreads[index])
+                    .sum::<f64>();
+            } else if self.kind == CONDITIONAL {
+                let densities =
+                    x.iter().zip(atom[1..].chunks(2)).map(|(&x, normal)| log_normal_density(x, normal[0], normal[1]));
+                let log_weight = weight.ln() + densities.sum::<f64>();
+                weights = [log_weight + log_up, log_weight + log_down];
+            }
+            let size = exp(log_size.min(200.0));
+            out.push(Component { weight: weights[0], mean: line + up * size, rate });
+            out.push(Component { weight: weights[1], mean: line - down * size, rate });
+        }
+    }
+}
+
+/// A row's atom, and its response if that is censored.
+pub fn draw_label(stored: &Stored, data: &Regression, row: usize, rng: &mut Rng) -> (u32, f64) {
+    let mut components = Vec::new();
+    stored.components(&data.row(row), &mut components);
+    if stored.kind != CONDITIONAL {
+        components.iter_mut().for_each(|part| part.weight = part.weight.ln());
+    }
+    let (component, y) = draw_component(&components, data, row, rng);
+    (component as u32 / 2, y)
+}
+
+pub struct Law(Vec<Stored>);
+
+impl Law {
+    pub fn new(data: &Regression, kind: u8, draws: &Draws) -> Self {
+        Self(draws.iter().map(|draw| Stored::new(data, kind, draw)).collect())
+    }
+}
+
+impl Components for Law {
+    fn add(&self, x: &[f64], mixtures: &mut Mixtures) {
+        let mut components = Vec::new();
+        for stored in &self.0 {
+            stored.components(x, &mut components);
+            if stored.kind == CONDITIONAL {
+                mixtures.push_conditioned(&mut components)
+            } else {
+                mixtures.push(components.iter().copied())
+            }
+        }
+    }
+
+    fn draw_covariates(&self, x: &mut [f64], rng: &mut Rng) {
+        let Some(stored) = self.0.first().filter(|stored| stored.kind == CONDITIONAL) else { return };
+        let (_, atom) =
+            stored.atoms().nth(choose(stored.atoms().map(|(weight, _)| weight), rng)).expect("it is one of them");
+        for (x, own) in x[stored.covariates.clone()].iter_mut().zip(atom[1..].chunks(2)) {
+            *x = own[0] + own[1].sqrt() * normal(rng);
+        }
+    }
+}

@@ -1,0 +1,243 @@
+//! The chain: moves with the signs summed out, and then a Gibbs sweep given them.
+
+use rand::RngExt;
+use serde_json::Value;
+use stickbreak_input::NumberOr;
+use stickbreak_numerics::seeds::Rng;
+
+use super::conditional::Clusters;
+use super::law::{Stored, draw_label};
+use super::likelihood::{Parameters, Point, View};
+use super::moves::Walker;
+use super::prior::Problem;
+use super::{CONDITIONAL, DEPENDENT, PLAIN};
+use crate::clusters::{Partition, Summed, Weights};
+use crate::priors::{draw_concentration, draw_variance, prior_mean};
+use crate::variates::{log_uniform, normal, size_between};
+use crate::{Averaged, Draw, Draws, Posterior, Quote, Sampler};
+
+/// Moves on binned errors, between two checks by the exact likelihood.
+const RUN: usize = 40;
+const RUNS: usize = 2;
+/// Exact moves in a sweep, where the errors cannot be binned.
+const STEPS: usize = 60;
+/// Bins to one sigma.
+const FINENESS: f64 = 2.5;
+
+pub struct State {
+    pub parameters: Parameters,
+    pub partition: Partition,
+    /// With the censored responses imputed.
+    pub y: Vec<f64>,
+    weights: Weights,
+    symmetric_probability: f64,
+    /// About the least sigma that warm-up met.
+    low_sigma: f64,
+}
+
+impl Problem<'_> {
+    fn walk(&self, state: &State, view: &View, point: Point, rng: &mut Rng) -> (Point, f64) {
+        let mut walker = Walker::new(self, view, point);
+        if self.kind == PLAIN && self.data.standard.has_intercept {
+            let spacing = state.low_sigma / FINENESS * (200.0 / self.data.rows() as f64).powf(0.2);
+            let binned = view.binned(spacing, &walker.point.sizes.pinned);
+            (0..RUNS).for_each(|_| run_binned(&mut walker, &binned, rng));
+        } else {
+            (0..STEPS).for_each(|_| walker.step(rng));
+        }
+        let probability = walker.draw_symmetry(rng);
+        (walker.point, probability)
+    }
+
+    fn move_with_labels_summed(&self, state: &mut State, rng: &mut Rng) {
+        let Parameters { alpha, tau, .. } = state.parameters;
+        let mut sizes = Summed::new((size_between(0.4, 5.0, rng) / self.data.rows() as f64).min(0.05));
+        sizes.include(
+            &state.partition,
+            alpha,
+            |atom| Some(self.size(atom.to_vec())),
+            |rng| self.size(self.draw_size(tau, rng)),
+            rng,
+        );
+        let view = View::new(self, &state.y, &state.parameters.beta, None);
+        let (point, probability) = self.walk(state, &view, Point { parameters: state.parameters.clone(), sizes }, rng);
+        state.partition =
+            point.sizes.relabel(&view.kernel(&point.parameters), self.data.rows(), |size| size.parameters.clone(), rng);
+        (state.parameters, state.symmetric_probability) = (point.parameters, probability);
+    }
+
+    fn move_with_labels_fixed(&self, state: &mut State, rng: &mut Rng) {
+        let (partition, rows) = (&state.partition, self.data.rows() as f64);
+        let large = partition
+            .atoms
+            .iter()
+            .zip(&partition.counts)
+            .map(|(atom, &count)| (count as f64 / rows, self.size(vec![atom[0]])));
+        let point = Point {
+            parameters: state.parameters.clone(),
+            sizes: Summed { large: large.collect(), ..Summed::new(0.0) },
+        };
+        let (point, probability) =
+            self.walk(state, &View::new(self, &state.y, &state.parameters.beta, Some(partition)), point, rng);
+        state.partition.atoms.iter_mut().zip(point.sizes.atoms()).for_each(|(atom, size)| atom[0] = size.parameters[0]);
+        (state.parameters, state.symmetric_probability) = (point.parameters, probability);
+    }
+
+    /// Chains take turns at the modes that these posteriors have: a skew to either side, and sizes near zero.
+    fn dispersed(&self, rng: &mut Rng) -> State {
+        let (theta, size) = [(0.85, 2.0), (0.15, 2.0), (0.5, 0.2), (0.65, 0.7)][rng.get_stream() as usize % 4];
+        let (beta, spread) = self.data.least_squares();
+        let fixed_or =
+            |prior: NumberOr<_>, start: f64| if let NumberOr::Number(fixed) = prior { fixed.0 } else { start };
+        let parameters = Parameters {
+            beta: beta - &self.constant * ((2.0 * theta - 1.0) * size * self.unit),
+            sigma2: fixed_or(self.sigma2, spread * spread),
+            theta: if let NumberOr::Number(fixed) = self.theta { fixed.0 } else { theta + 0.01 * normal(rng) },
+            tau: fixed_or(self.tau, (size * self.unit).powi(2)),
+            alpha: prior_mean(self.alpha),
+        };
+        let atom = match &self.log_linear {
+            Some(log_linear) => log_linear.constant_size(size * self.unit),
+            None => vec![(size * self.unit).ln()],
+        };
+        let mut state = self.state(parameters, Partition::new(vec![atom.clone()], vec![0; self.data.rows()]));
+        if self.kind == CONDITIONAL {
+            let covariates = self.data.design.columns_range(self.data.covariates()).into_owned();
+            state.partition = Partition::around_seeds(&covariates, rng.random_range(3..10), rng);
+            let leans = vec![0.0; self.data.rows()];
+            let clusters = Clusters::new(self, &state, &leans);
+            state.partition.fit_atoms(&clusters, rng);
+            state.partition.atoms.iter_mut().for_each(|own| own[0] = atom[0]);
+        }
+        state
+    }
+
+    fn state(&self, parameters: Parameters, partition: Partition) -> State {
+        let (y, weights) = (self.data.standard.y.clone(), Weights::default());
+        State { parameters, partition, y, weights, symmetric_probability: f64::NAN, low_sigma: 0.5 * self.unit }
+    }
+
+    fn resumed(&self, draw: Draw, rng: &mut Rng) -> State {
+        let (stored, standard) = (Stored::new(self.data, self.kind, draw), &self.data.standard);
+        let beta = standard.standard_coefficients(&stored.beta);
+        let parameters =
+            Parameters { beta, sigma2: stored.sigma2, theta: stored.theta, tau: stored.tau, alpha: stored.alpha };
+        let (labels, y): (_, Vec<f64>) =
+            (0..self.data.rows()).map(|row| draw_label(&stored, self.data, row, rng)).unzip();
+        let own = |atom: &[f64]| {
+            self.log_linear.as_ref().map_or_else(|| atom.to_vec(), |log_linear| log_linear.parameters(atom))
+        };
+        let partition = Partition::new(stored.atoms().map(|(_, atom)| own(atom)).collect(), labels);
+        State { y: y.iter().map(|y| y - standard.offset).collect(), ..self.state(parameters, partition) }
+    }
+
+    fn store(
+        &self,
+        parameters: &Parameters,
+        partition: &Partition,
+        weights: &Weights,
+        from_data: [f64; 2],
+        draws: &mut Draws,
+    ) {
+        let (Parameters { beta, sigma2, theta, tau, alpha }, mut latent) = (parameters, Vec::new());
+        match &self.log_linear {
+            Some(own) => {
+                weights.write(&own.base, partition.atoms.iter().map(|atom| own.coefficients(atom)), &mut latent)
+            }
+            None => {
+                let bases: Vec<f64> = self.covariates.iter().flat_map(|base| base.values()).collect();
+                weights.write(&bases, &partition.atoms, &mut latent);
+            }
+        }
+        let (beta, tau) = (self.data.standard.user_coefficients(beta), (self.kind != DEPENDENT).then_some(*tau));
+        let own =
+            [*sigma2, *theta, *alpha].into_iter().chain(tau).chain([f64::from(*theta == 0.5), f64::from(*theta < 0.5)]);
+        draws.push_with(beta.iter().copied().chain(own).chain(from_data), latent);
+    }
+}
+
+/// A run of moves on the binned errors is one proposal for the exact posterior (Liu, 2001, section 9.4).
+fn run_binned<'a>(exact: &mut Walker<'a>, binned: &View<'a>, rng: &mut Rng) {
+    let mut start = exact.point.clone();
+    start.sizes.pinned.iter_mut().enumerate().for_each(|(place, (row, _))| *row = place);
+    let mut rough = Walker::new(exact.problem, binned, start);
+    let before = rough.log_density;
+    (0..RUN).for_each(|_| rough.step(rng));
+    rough.point.sizes.pinned.clone_from(&exact.point.sizes.pinned);
+    let end = Walker::new(exact.problem, exact.view, rough.point);
+    if (end.log_density - exact.log_density) - (rough.log_density - before) > log_uniform(rng) {
+        *exact = end;
+    }
+}
+
+impl Sampler for Problem<'_> {
+    type State = State;
+
+    fn warmup(&self) -> usize {
+        300
+    }
+
+    fn start(&self, from: Option<Draw>, rng: &mut Rng) -> State {
+        match from {
+            Some(draw) => self.resumed(draw, rng),
+            None => self.dispersed(rng),
+        }
+    }
+
+    fn sweep(&self, state: &mut State, adapting: bool, rng: &mut Rng) {
+        if self.kind == CONDITIONAL {
+            self.move_with_labels_fixed(state, rng);
+        } else {
+            self.move_with_labels_summed(state, rng);
+        }
+        self.update_given_labels(state, rng);
+        state.weights = Weights::draw(&state.partition.counts, state.parameters.alpha, rng);
+        if adapting {
+            state.low_sigma = state.parameters.sigma2.sqrt().min(1.01 * state.low_sigma);
+        }
+    }
+
+    fn record(&self, state: &State, draws: &mut Draws) {
+        let from_data = [state.symmetric_probability, state.partition.atoms.len() as f64];
+        self.store(&state.parameters, &state.partition, &state.weights, from_data, draws);
+    }
+}
+
+impl Posterior for Problem<'_> {
+    fn variables(&self) -> Vec<String> {
+        let own =
+            ["sigma2", "theta", "alpha", "tau", "symmetric", "theta_below_half", "symmetric_probability", "clusters"];
+        let own = own.into_iter().filter(|name| *name != "tau" || self.kind != DEPENDENT).map(String::from);
+        self.data.coefficient_variables().into_iter().chain(own).collect()
+    }
+
+    fn prior(&self) -> Value {
+        serde_json::json!(self.settings)
+    }
+
+    fn draw_prior(&self, rng: &mut Rng, draws: &mut Draws) {
+        let parameters = Parameters {
+            beta: self.beta.draw(rng),
+            sigma2: draw_variance(self.sigma2, 0, 0.0, rng),
+            theta: self.draw_theta(rng),
+            tau: draw_variance(self.tau, 0, 0.0, rng),
+            alpha: draw_concentration(self.alpha, prior_mean(self.alpha), 0, 0, rng),
+        };
+        self.store(
+            &parameters,
+            &Partition::default(),
+            &Weights::draw(&[], parameters.alpha, rng),
+            [f64::NAN; 2],
+            draws,
+        );
+    }
+
+    fn findings(&self, mean: &dyn Fn(&str) -> Averaged) -> Vec<(&'static str, Quote)> {
+        match self.theta {
+            NumberOr::Prior(prior) if prior.symmetric > 0.0 => {
+                prior.findings(mean("symmetric_probability"), mean("theta").ess.max(mean("sigma2").ess))
+            }
+            _ => Vec::new(),
+        }
+    }
+}

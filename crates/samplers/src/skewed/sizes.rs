@@ -1,0 +1,212 @@
+//! The size V of an atom at each row, and its base measure.
+//!
+//! A constant size's parameter is its logarithm. A log-linear size's are coordinates in which the
+//! prior is standard normal and the data's information is diagonal.
+
+use std::f64::consts::{FRAC_2_PI, TAU};
+use std::sync::Arc;
+
+use nalgebra::{DMatrix, DVector, DVectorView};
+use rand::RngExt;
+use serde::{Deserialize, Serialize};
+use stickbreak_input::{BadInput, Finite, OneOrMany, Positive};
+use stickbreak_numerics::elementary::exp;
+use stickbreak_numerics::linear::{add_product, weighted_sum};
+use stickbreak_numerics::seeds::Rng;
+use stickbreak_numerics::vector::dot;
+use stickbreak_numerics::vectorised;
+
+use super::prior::Problem;
+use crate::Regression;
+use crate::clusters::{Atom, padded};
+use crate::priors::Normals;
+use crate::variates::{log_add, log_normal_density, normal, normals};
+
+/// A newborn's size is near this many units, where it is not drawn from the base measure.
+const NEWBORN_SIZE: f64 = 1.8;
+/// The sd of its logarithm.
+const NEWBORN_SPREAD: f64 = 0.5;
+/// A size is kept within e to this power of the unit. Beyond that it is as good as zero or infinite.
+const LOG_RANGE: f64 = 40.0;
+
+#[derive(Clone, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct LogLinearSettings {
+    mean: OneOrMany<Finite>,
+    sd: OneOrMany<Positive>,
+    #[serde(default)]
+    standardised: bool,
+}
+
+impl LogLinearSettings {
+    pub fn around(unit: f64, covariates: usize) -> Self {
+        let slope = Positive((1.0 / covariates as f64).sqrt().min(1.0));
+        Self {
+            mean: OneOrMany::Many(
+                (0..=covariates).map(|index| Finite(if index == 0 { unit.ln() } else { 0.0 })).collect(),
+            ),
+            sd: OneOrMany::Many((0..=covariates).map(|index| if index == 0 { Positive(1.0) } else { slope }).collect()),
+            standardised: true,
+        }
+    }
+}
+
+pub struct LogLinear {
+    /// The prior means and sds of the constant and the slopes; then the covariates' centres and spreads.
+    pub base: Vec<f64>,
+    means: DVector<f64>,
+    /// Takes parameters to the constant and slopes, less their means.
+    axes: DMatrix<f64>,
+    /// The log size over the unit is `offsets + design * parameters`.
+    offsets: Vec<f64>,
+    design: DMatrix<f64>,
+    /// The mean square of each column of `design`.
+    information: DVector<f64>,
+    /// Adding these parameters multiplies the size by e.
+    growth: DVector<f64>,
+    /// The mean and sd of each parameter of a newborn.
+    newborn: Vec<(f64, f64)>,
+}
+
+impl LogLinear {
+    pub fn new(settings: &LogLinearSettings, data: &Regression, unit: f64) -> Result<Self, BadInput> {
+        let (first, width) = (data.covariates().start, data.covariates().len() + 1);
+        let (means, sds) = Normals { mean: settings.mean.clone(), sd: settings.sd.clone() }.expand(width)?;
+        let (centres, spreads) =
+            if settings.standardised { data.covariate_moments() } else { (vec![0.0; width - 1], vec![1.0; width - 1]) };
+        let covariates = DMatrix::from_fn(data.rows(), width, |row, index| match index {
+            0 => 1.0,
+            _ => (data.design[(row, first + index - 1)] - centres[index - 1]) / spreads[index - 1],
+        });
+        let (base, means) = ([&means[..], &sds, &centres, &spreads].concat(), DVector::from_vec(means));
+        let scaling = DMatrix::from_diagonal(&DVector::from_column_slice(&sds));
+        let scaled = &covariates * &scaling;
+        let rotation = scaled.tr_mul(&scaled).symmetric_eigen().eigenvectors;
+        let (design, offsets) = (scaled * &rotation, (covariates * &means).add_scalar(-unit.ln()));
+        let information = design.map(|value| value * value).row_mean_tr();
+        let pull = design.tr_mul(&offsets.map(|offset| NEWBORN_SIZE.ln() - offset)) / data.rows() as f64;
+        let newborn = information.iter().zip(&pull).map(|(information, pull)| {
+            let strength = width as f64 / NEWBORN_SPREAD.powi(2);
+            (strength * pull / (1.0 + strength * information), (1.0 + strength * information).sqrt().recip())
+        });
+        Ok(Self {
+            base,
+            means,
+            newborn: newborn.collect(),
+            growth: rotation.row(0).transpose() / sds[0],
+            axes: scaling * rotation,
+            offsets: offsets.data.into(),
+            design,
+            information,
+        })
+    }
+
+    /// The constant and slopes that are stored.
+    pub fn coefficients(&self, parameters: &[f64]) -> Atom {
+        (&self.axes * DVectorView::from_slice(parameters, parameters.len()) + &self.means).data.into()
+    }
+
+    pub fn constant_size(&self, size: f64) -> Atom {
+        self.parameters(
+            &(0..self.means.len()).map(|index| if index == 0 { size.ln() } else { 0.0 }).collect::<Vec<_>>(),
+        )
+    }
+
+    pub fn parameters(&self, coefficients: &[f64]) -> Atom {
+        let gaps = DVector::from_column_slice(coefficients) - &self.means;
+        self.axes.clone().lu().solve(&gaps).expect("the sds are positive").data.into()
+    }
+}
+
+pub struct Size {
+    pub parameters: Atom,
+    /// In units. Empty for a constant size.
+    pub column: Vec<f32>,
+    /// The root mean square over the rows, in units.
+    pub typical: f64,
+    /// The least squares fit to `column`.
+    pub fit: DVector<f64>,
+}
+
+impl Size {
+    /// In units.
+    pub fn at(&self, row: usize) -> f64 {
+        self.column.get(row).map_or(self.typical, |&size| size.into())
+    }
+}
+
+impl Problem<'_> {
+    pub fn size(&self, parameters: Atom) -> Arc<Size> {
+        let Some(log_linear) = &self.log_linear else {
+            return Arc::new(Size {
+                typical: parameters[0].exp() / self.unit,
+                parameters,
+                column: Vec::new(),
+                fit: DVector::zeros(0),
+            });
+        };
+        let (mut sizes, rows) = (log_linear.offsets.clone(), self.data.rows() as f64);
+        add_product(&mut sizes, 1.0, &log_linear.design, &parameters);
+        let mut column = vec![0.0; padded(sizes.len())];
+        vectorised!(for (size, single) in sizes.iter_mut().zip(&mut column) {
+            *size = exp(size.clamp(-LOG_RANGE, LOG_RANGE));
+            *single = *size as f32;
+        });
+        let (typical, fit) = ((dot(&sizes, &sizes) / rows).sqrt(), weighted_sum(&self.data.standard.x, &sizes) / rows);
+        Arc::new(Size { parameters, column, typical, fit })
+    }
+
+    pub fn draw_size(&self, tau: f64, rng: &mut Rng) -> Atom {
+        match &self.log_linear {
+            Some(log_linear) => normals(log_linear.growth.len(), rng).data.into(),
+            None => vec![draw_log_half_normal(tau, rng)],
+        }
+    }
+
+    /// The base measure's log density of the parameters.
+    pub fn log_base(&self, tau: f64, size: &Size) -> f64 {
+        if self.log_linear.is_some() {
+            return size.parameters.iter().map(|value| -0.5 * (value * value + TAU.ln())).sum();
+        }
+        size.parameters[0] + 0.5 * ((FRAC_2_PI / tau).ln() - (size.typical * self.unit).powi(2) / tau)
+    }
+
+    /// Half the time from the base measure, and else of a size that the data could use.
+    pub fn newborn(&self, tau: f64, rng: &mut Rng) -> Arc<Size> {
+        self.size(match &self.log_linear {
+            _ if rng.random() => self.draw_size(tau, rng),
+            Some(log_linear) => log_linear.newborn.iter().map(|(mean, sd)| mean + sd * normal(rng)).collect(),
+            None => vec![(NEWBORN_SIZE * self.unit).ln() + NEWBORN_SPREAD * normal(rng)],
+        })
+    }
+
+    pub fn log_newborn(&self, tau: f64, size: &Size) -> f64 {
+        let constant = [((NEWBORN_SIZE * self.unit).ln(), NEWBORN_SPREAD)];
+        let laws = self.log_linear.as_ref().map_or(&constant[..], |log_linear| &log_linear.newborn);
+        let fitted =
+            laws.iter().zip(&size.parameters).map(|((mean, sd), &value)| log_normal_density(value, *mean, sd * sd));
+        log_add(fitted.sum(), self.log_base(tau, size)) - 2f64.ln()
+    }
+
+    /// A symmetric move that changes the log size by about `step` along each axis.
+    pub fn nudged(&self, size: &Size, step: f64, rng: &mut Rng) -> Arc<Size> {
+        let Some(log_linear) = &self.log_linear else {
+            return self.size(vec![size.parameters[0] + step * normal(rng)]);
+        };
+        let strength = size.parameters.len() as f64 / (step * step);
+        let moved = size.parameters.iter().zip(&log_linear.information);
+        self.size(
+            moved.map(|(value, information)| value + normal(rng) / (1.0 + strength * information).sqrt()).collect(),
+        )
+    }
+
+    /// The size times e to the power `step`.
+    pub fn grown(&self, size: &Size, step: f64) -> Arc<Size> {
+        let growth = self.log_linear.as_ref().map_or(&[1.0][..], |log_linear| log_linear.growth.as_slice());
+        self.size(size.parameters.iter().zip(growth).map(|(value, growth)| value + step * growth).collect())
+    }
+}
+
+pub fn draw_log_half_normal(variance: f64, rng: &mut Rng) -> f64 {
+    (variance.sqrt() * normal(rng).abs()).max(1e-300).ln()
+}

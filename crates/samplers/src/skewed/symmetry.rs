@@ -1,0 +1,112 @@
+//! The prior of theta, and the evidence that it is one half.
+
+use rand::RngExt;
+use rand_distr::Open01;
+use serde::{Deserialize, Serialize};
+use stickbreak_input::{BadInput, NumberOr, Positive};
+use stickbreak_numerics::seeds::Rng;
+use stickbreak_numerics::special::ln_gamma;
+
+use super::moves::Walker;
+use super::prior::Problem;
+use crate::priors::log_gamma_variate;
+use crate::variates::choose;
+use crate::{Averaged, Quote};
+
+const LATTICE: usize = 6;
+/// Jeffreys's bound for substantial evidence.
+const SUBSTANTIAL: f64 = 3.0;
+/// With a greater relative error, the estimate rests on a few draws.
+const RELIABLE: f64 = 0.25;
+
+#[derive(Clone, Copy, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct ThetaPrior {
+    pub symmetric: f64,
+    pub a: Positive,
+    pub b: Positive,
+}
+
+impl ThetaPrior {
+    pub const DEFAULT: Self = Self { symmetric: 0.5, a: Positive(1.0), b: Positive(1.0) };
+
+    pub fn check(prior: NumberOr<Self>) -> Result<(), BadInput> {
+        match prior {
+            NumberOr::Number(fixed) if fixed.0 >= 1.0 => Err(BadInput::new("a fixed theta must be between 0 and 1")),
+            NumberOr::Prior(prior) if !(0.0..1.0).contains(&prior.symmetric) => {
+                Err(BadInput::new("`symmetric` must be at least 0 and below 1")
+                    .help("for symmetric errors write theta = 0.5"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn log_slab(&self, theta: f64) -> f64 {
+        let (a, b) = (self.a.0, self.b.0);
+        (a - 1.0) * theta.ln() + (b - 1.0) * (1.0 - theta).ln() + ln_gamma(a + b) - ln_gamma(a) - ln_gamma(b)
+    }
+
+    /// From the mean conditional probability of symmetry, and the effective number of draws of theta.
+    pub fn findings(&self, probability: Averaged, draws: f64) -> Vec<(&'static str, Quote)> {
+        let factor = |chance: f64| chance / (1.0 - chance) * (1.0 - self.symmetric) / self.symmetric;
+        let Averaged { mean, mcse, .. } = probability;
+        let (relative, unseen) = (mcse / (mean * (1.0 - mean)), (3.0 / draws).min(1.0));
+        // Otherwise all that is known is that the rarer state was hardly seen.
+        let (lower, upper) = match mean < 0.5 {
+            _ if relative > 0.0 && relative <= RELIABLE => (factor(mean - 2.0 * mcse), factor(mean + 2.0 * mcse)),
+            true => (0.0, factor((mean + 2.0 * mcse + unseen).min(1.0))),
+            false => (factor((mean - 2.0 * mcse - unseen).max(0.0)), f64::INFINITY),
+        };
+        let estimate = if mean > 0.0 && mean < 1.0 { factor(mean) } else { f64::NAN };
+        let skewed = f64::from(factor(mean) < 1.0 / SUBSTANTIAL);
+        vec![
+            ("bayes_factor", Quote { estimate, se: estimate * relative, lower, upper }),
+            ("evidence_of_skew", Quote { estimate: skewed, se: f64::NAN, lower: f64::NAN, upper: f64::NAN }),
+        ]
+    }
+}
+
+impl Problem<'_> {
+    pub fn draw_theta(&self, rng: &mut Rng) -> f64 {
+        match self.theta {
+            NumberOr::Number(fixed) => fixed.0,
+            NumberOr::Prior(prior) if rng.random::<f64>() < prior.symmetric => 0.5,
+            NumberOr::Prior(prior) => {
+                let log_odds = log_gamma_variate(prior.a.0, rng) - log_gamma_variate(prior.b.0, rng);
+                (1.0 / (1.0 + (-log_odds).exp())).clamp(1e-15, 1.0 - 1e-15)
+            }
+        }
+    }
+}
+
+impl Walker<'_> {
+    /// A sheared Gibbs draw of theta, from one half and an even lattice through its current value.
+    ///
+    /// Gives the probability of one half. Its mean is that of the indicator, however seldom that flips.
+    pub fn draw_symmetry(&mut self, rng: &mut Rng) -> f64 {
+        let current = self.point.parameters.theta;
+        let NumberOr::Prior(prior) = self.problem.theta else { return f64::from(current == 0.5) };
+        let first = if current == 0.5 { rng.sample(Open01) } else { current };
+        let lattice = (0..LATTICE).map(|step| (first + step as f64 / LATTICE as f64).fract());
+        let slab =
+            lattice.map(|theta| (theta, ((1.0 - prior.symmetric) / LATTICE as f64).ln() + prior.log_slab(theta)));
+        let candidate = |(theta, log_prior): (f64, f64)| {
+            if theta == current {
+                return (self.point.clone(), self.log_density, log_prior);
+            }
+            let mut point = self.point.clone();
+            point.parameters.theta = theta;
+            let possible = self.shear(&mut point, &self.moments, true) && theta > 0.0;
+            // Far below the current density, a bound is as good as the value.
+            let log_density =
+                if possible { self.view.log_density(&point, self.log_density - 700.0) } else { f64::NEG_INFINITY };
+            (point, log_density, log_prior)
+        };
+        let mut candidates: Vec<_> = [(0.5, prior.symmetric.ln())].into_iter().chain(slab).map(candidate).collect();
+        let greatest = candidates.iter().map(|(_, density, prior)| density + prior).fold(f64::MIN, f64::max);
+        let weights: Vec<f64> =
+            candidates.iter().map(|(_, density, prior)| (density + prior - greatest).exp().max(0.0)).collect();
+        (self.point, self.log_density, _) = candidates.swap_remove(choose(weights.iter().copied(), rng));
+        weights[0] / weights.iter().sum::<f64>()
+    }
+}
