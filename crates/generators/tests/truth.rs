@@ -82,3 +82,25 @@ fn a_scale_that_can_turn_negative_is_refused() {
     let error = Generator::read(&json!({ "n": 50, "coefficients": [0, 1], "scale": [1, 0.5] })).unwrap_err();
     assert!(error.to_string().starts_with("scale: scale'x is not always positive"));
 }
+
+#[test]
+fn curved_data_whose_errors_turn_bimodal_fall_below_each_true_quantile_as_often_as_it_says() {
+    let bimodal = json!({ "family": "normal-mixture", "weights": [0.6, 0.4], "means": [-2, 2], "sds": [0.5, 0.5] });
+    let settings = json!({
+        "n": 20_000, "quantile": 0.3, "coefficients": [1, 2], "curves": ["sine"], "scale": [0.5, 1], "scale_curves": ["bump"],
+        "errors": { "family": "two-piece", "above": 2, "df": 5 }, "errors_to": bimodal,
+        "covariates": [{ "family": "fixed", "values": [0, 0.25, 0.6, 1] }],
+    });
+    let generator = Generator::read(&settings).unwrap();
+    let data = generator.generate(&mut Key::new(1).stream(0));
+    assert_eq!(generator.quantile(&[0.25], 0.3), 3.0);
+    for (first, x) in [0.0, 0.25, 0.6, 1.0].into_iter().enumerate() {
+        let own: Vec<f64> = data.response.iter().skip(first).step_by(4).copied().collect();
+        assert!((mean(&own) - generator.mean(&[x]).unwrap()).abs() < 4.0 * (variance(&own) / 5000.0).sqrt());
+        for level in [0.05, 0.3, 0.9] {
+            let truth = generator.quantile(&[x], level);
+            let share = own.iter().filter(|&&y| y < truth).count() as f64 / 5000.0;
+            assert!((share - level).abs() < 4.0 * (level * (1.0 - level) / 5000.0).sqrt(), "at {x}, {level}: {share}");
+        }
+    }
+}

@@ -131,7 +131,9 @@ fn estimate_by_sampling(
             stride,
             warnings,
         };
-        let findings = posteriors[index].findings(&|name| level.averaged(name));
+        let mut rng = keyed[index].1.with("findings").stream(0);
+        let (findings, seconds) = timed(|| posteriors[index].findings(&|name| level.averaged(name), &mut rng));
+        cost.other += seconds;
         level.estimates.extend(findings.into_iter().map(|(name, quote)| Estimate {
             variable: name.to_owned(),
             quote,

@@ -15,6 +15,8 @@ pub const ALARM: &str = "THE DATA CONTRADICT THIS MODEL";
 pub struct Model {
     pub name: &'static str,
     pub summary: &'static str,
+    /// What must hold for its results to be right.
+    pub assumes: &'static str,
     /// Each key of `[prior]`, with its meaning.
     pub prior_keys: &'static [(&'static str, &'static str)],
     pub estimand: Estimand,
@@ -130,7 +132,7 @@ pub trait Posterior: Chains + Send {
     }
 
     /// Numbers that follow from the variables' posterior means, which `mean` gives by name.
-    fn findings(&self, _mean: &dyn Fn(&str) -> Averaged) -> Vec<(&'static str, Quote)> {
+    fn findings(&self, _mean: &dyn Fn(&str) -> Averaged, _rng: &mut Rng) -> Vec<(&'static str, Quote)> {
         Vec::new()
     }
 
@@ -214,7 +216,20 @@ impl Model {
     }
 }
 
+impl Quote {
+    /// An estimate with no standard error or interval.
+    pub fn bare(estimate: f64) -> Self {
+        Self { estimate, se: f64::NAN, lower: f64::NAN, upper: f64::NAN }
+    }
+}
+
 impl Quotes {
+    /// With no bands for the fitted values, which are then unbounded.
+    pub fn new(interval: &'static str, coefficients: Vec<Quote>) -> Self {
+        let band = DMatrix::from_element(coefficients.len(), coefficients.len(), f64::NAN);
+        Self { interval, coefficients, band, warnings: Vec::new() }
+    }
+
     /// Intervals on n - k degrees of freedom, from standard coefficients with covariance `root root'`.
     pub(crate) fn student(
         interval: &'static str,

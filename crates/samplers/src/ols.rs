@@ -9,7 +9,8 @@ use crate::{Covariates, Estimand, Fitting, Model, Question, Quotes, Regression};
 
 pub const MODEL: Model = Model {
     name: "ols",
-    summary: "Least squares for the conditional mean, with t intervals that assume an equal spread",
+    summary: "Least squares for the conditional mean, with t intervals",
+    assumes: "a linear mean, and an equal spread",
     prior_keys: &[],
     estimand: Estimand::Mean,
     covariates: Covariates::Linear,

@@ -11,6 +11,7 @@ use crate::{Covariates, Estimand, Fitting, Model, Question, Quotes, Regression, 
 pub const MODEL: Model = Model {
     name: "rq",
     summary: "The minimiser of the check loss, with sandwich intervals; Peng and Huang's estimator under censoring",
+    assumes: "a linear quantile",
     prior_keys: &[],
     estimand: Estimand::Quantile,
     covariates: Covariates::Linear,

@@ -6,8 +6,10 @@ mod terminal;
 use std::num::NonZero;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
-use commands::{compare, fit, generate, models, predict, replay, report, status, study, submit, table};
+use clap::{CommandFactory, Parser, Subcommand};
+use commands::{
+    compare, completions, fit, generate, init, models, predict, replay, report, status, study, submit, table,
+};
 use stickbreak::Error;
 
 /// The samplers make many small vectors, and the system's allocator would take a fifth of their time.
@@ -30,6 +32,7 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    Init(init::Init),
     Fit(fit::Fit),
     Predict(predict::Predict),
     Compare(compare::Compare),
@@ -45,8 +48,10 @@ enum Command {
     Generate(generate::Generate),
     Replay(replay::Replay),
     Submit(submit::Submit),
-    /// List the models and their prior keys
+    /// List the models, with their assumptions and prior keys
+    #[command(after_help = "Example: stickbreak models")]
     Models,
+    Completions(completions::Completions),
 }
 
 fn run(arguments: Arguments) -> Result<ExitCode, Error> {
@@ -69,6 +74,8 @@ fn run(arguments: Arguments) -> Result<ExitCode, Error> {
         Command::Generate(generate) => generate.run(),
         Command::Replay(replay) => replay.run(),
         Command::Submit(submit) => submit.run(),
+        Command::Init(init) => init.run(),
+        Command::Completions(completions) => completions.run(Arguments::command()),
         Command::Models => models::run(),
     }?;
     Ok(ExitCode::SUCCESS)

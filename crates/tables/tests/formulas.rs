@@ -19,7 +19,7 @@ fn read(csv: &Value, request: &Request) -> Result<Data, BadInput> {
 fn encode(source: &str, csv: &Value) -> Result<(Encoding, Vec<f64>), BadInput> {
     let formula = Formula::parse(source)?;
     let data = read(csv, &formula.request()?)?;
-    let encoding = formula.predictors(&data, &[])?.encode(&data)?;
+    let encoding = formula.predictors(&data, &[])?.encode(&data, &Default::default())?;
     let design = encoding.design(&data, data.table.rows())?;
     Ok((encoding, design))
 }

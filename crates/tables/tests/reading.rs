@@ -8,7 +8,7 @@ use stickbreak_tables::{Table, encode_parquet, write_csv};
 fn read(bytes: impl Into<Vec<u8>>, decimal: Option<Decimal>) -> Result<Table, BadInput> {
     let formula = Formula::parse("y ~ x + g")?;
     let data = Data::from_bytes("d.csv".into(), bytes.into(), &Request { decimal, ..formula.request()? })?;
-    formula.predictors(&data, &[])?.encode(&data)?;
+    formula.predictors(&data, &[])?.encode(&data, &Default::default())?;
     Ok(data.table)
 }
 

@@ -70,8 +70,8 @@ impl FitConfig {
         self.dataset(self.settings.load(&path, &[])?)
     }
 
-    /// Takes data from memory. For a model of log time, the formula's response becomes a logarithm.
-    pub fn dataset(&mut self, data: Data) -> Result<Dataset, BadInput> {
+    /// For a model of log time, the formula's response becomes a logarithm.
+    pub(super) fn dataset(&mut self, data: Data) -> Result<Dataset, BadInput> {
         if self.method.model.of_logarithm {
             self.settings.formula = Formula::parse(&self.settings.formula)?.of_logarithm();
         }

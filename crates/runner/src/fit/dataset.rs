@@ -1,19 +1,20 @@
 //! From a data file's columns to a regression: complete rows, the design, and censoring.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use nalgebra::DMatrix;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use stickbreak_input::{BadInput, Finite, parse};
+use stickbreak_input::{BadInput, Finite, parse, suggest};
 use stickbreak_numerics::seeds::Key;
 use stickbreak_samplers::{Censored, Covariates, Model, Regression};
 use stickbreak_tables::data::{Data, Decimal};
 use stickbreak_tables::formula::{Encoding, Formula, Variable};
 use stickbreak_tables::{Column, Table};
 
-pub(crate) const DATA_KEYS: [&str; 9] =
-    ["formula", "varying", "event", "censored", "upper", "left_limit", "right_limit", "decimal", "sheet"];
+pub(crate) const DATA_KEYS: [&str; 10] =
+    ["formula", "levels", "varying", "event", "censored", "upper", "left_limit", "right_limit", "decimal", "sheet"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -26,6 +27,9 @@ pub enum Side {
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub struct DataSettings {
     pub formula: String,
+    /// For any column, its levels in order, the reference first.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub levels: BTreeMap<String, Vec<String>>,
     /// The column that the error law changes with.
     pub varying: Option<String>,
     /// A column of 1 for observed and 0 for censored.
@@ -99,6 +103,11 @@ impl Dataset {
         let formula = Formula::parse(&settings.formula)?;
         let reserved: Vec<&str> = settings.censoring_columns().collect();
         let predictors = formula.predictors(&data, &reserved)?;
+        if let Some(name) = settings.levels.keys().find(|name| !predictors.columns().contains(&name.as_str())) {
+            let error = BadInput::new(format!("the formula has no covariate `{name}`"))
+                .help(suggest(name, &predictors.columns()));
+            return Err(error.under(name.as_str()).under("levels"));
+        }
         let mut required = if covariates == Covariates::Joint { Vec::new() } else { predictors.columns() };
         required.extend(settings.event.iter().chain(&settings.varying).map(String::as_str));
         let mut used = [predictors.columns(), required.clone()].concat();
@@ -125,7 +134,7 @@ impl Dataset {
             }));
         }
         let data = if dropped > 0 { data.take(&kept) } else { data };
-        let mut encoding = predictors.encode(&data)?;
+        let mut encoding = predictors.encode(&data, &settings.levels)?;
         encoding.varying = settings.varying.clone();
         let rows = kept.iter().map(|row| row + 1).collect();
         let dataset = Self::encoded(data, rows, settings, encoding)?;

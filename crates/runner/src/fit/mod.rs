@@ -10,8 +10,12 @@ mod stored;
 
 use std::path::Path;
 
+use serde_json::Value;
+use stickbreak_input::BadInput;
 use stickbreak_numerics::seeds::Key;
-use stickbreak_samplers::ALARM;
+use stickbreak_samplers::{ALARM, Model};
+use stickbreak_tables::Table;
+use stickbreak_tables::data::Data;
 
 pub use compare::{Comparison, compare};
 pub use config::FitConfig;
@@ -46,10 +50,19 @@ pub struct Fit<'a> {
 }
 
 impl FitPlan {
-    pub fn new(config: FitConfig, dataset: Dataset) -> Result<Self, stickbreak_input::BadInput> {
+    pub fn new(config: FitConfig, dataset: Dataset) -> Result<Self, BadInput> {
         config.method.model.check(&dataset.regression)?;
         config.method.check(dataset.regression.width(), config.quantiles().len())?;
         Ok(Self { key: Key::new(config.seed).with("fit"), config, dataset })
+    }
+
+    /// From the keys of a fit, but for `data`, and a table of columns.
+    pub fn in_memory(mut config: Value, table: Table, models: &[Model]) -> Result<Self, BadInput> {
+        const NAME: &str = "the table";
+        config.as_object_mut().into_iter().for_each(|keys| _ = keys.insert("data".into(), NAME.into()));
+        let mut config = FitConfig::read(&config, models)?;
+        let dataset = config.dataset(Data::from_table(NAME, table))?;
+        Self::new(config, dataset)
     }
 
     /// The same for the same settings and data, wherever the file lies.

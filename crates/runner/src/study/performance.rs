@@ -84,7 +84,7 @@ impl Measure {
 }
 
 impl Parts<Mean> {
-    fn add(&mut self, parts: Parts<f64>) {
+    pub fn add(&mut self, parts: Parts<f64>) {
         each_part!(self, parts, estimate, error, squared_error, variance, covers, width, rejects, unbounded);
         each_part!(self, parts, raw_error, raw_covers, raw_width, unconverged, failed);
     }
@@ -134,8 +134,12 @@ pub(super) fn measure(out: &Path, layout: &Layout) -> io::Result<(Table, Invento
         }
         Ok(())
     })?;
+    Ok((of_groups(layout, &groups), inventory))
+}
+
+pub(super) fn of_groups(layout: &Layout, groups: &Groups<Parts<Mean>>) -> Table {
     let rows = groups.iter().flat_map(|(&group, sums)| sums.measures().map(move |measure| (group, measure)));
-    Ok((tabulate(layout, &rows.collect::<Vec<_>>()), inventory))
+    tabulate(layout, &rows.collect::<Vec<_>>())
 }
 
 pub(super) fn tabulate(layout: &Layout, rows: &[((usize, usize, usize), Measure)]) -> Table {

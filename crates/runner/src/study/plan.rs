@@ -135,6 +135,13 @@ impl Named {
     }
 }
 
+impl From<Value> for Origin {
+    /// A config that has no file. Relative paths start from the current folder.
+    fn from(config: Value) -> Self {
+        Self { config, folder: ".".into(), ..Self::default() }
+    }
+}
+
 impl Origin {
     /// A config file with the command line's flags. A fit's config stands for its calibration.
     pub fn plan(path: &Path, flags: Map<String, Value>, models: &[Model]) -> Result<Plan, Error> {

@@ -16,7 +16,8 @@ use crate::{Bayesian, Covariates, Estimand, Fitting, Model};
 
 pub const MODEL: Model = Model {
     name: "additive-gp",
-    summary: "Quantile regression with a smooth function of each covariate in s(), or of every numeric one if there is no s(); it assumes that they add, and one error law at every x",
+    summary: "Quantile regression with a smooth function of each covariate in s(), or of every numeric one if there is no s()",
+    assumes: "that the functions add, and one error law at every x",
     prior_keys: &[
         BETA_KEY,
         ("amplitude", "{ sd }: half-normal, or a number; the sd of each process"),

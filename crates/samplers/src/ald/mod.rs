@@ -26,6 +26,7 @@ use sampler::Ald;
 pub const MODEL: Model = Model {
     name: "ald",
     summary: "Bayesian linear quantile regression with asymmetric Laplace errors, and adjusted intervals",
+    assumes: "a linear quantile. Its densities and raw intervals also need its error law",
     prior_keys: &[BETA_KEY, SIGMA_KEY],
     estimand: Estimand::Quantile,
     covariates: Covariates::Linear,

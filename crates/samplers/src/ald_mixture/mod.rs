@@ -21,6 +21,7 @@ const BETA_MOVES: usize = 3;
 pub const MODEL: Model = Model {
     name: "ald-mixture",
     summary: "Linear quantile regression with a Dirichlet process scale mixture of asymmetric Laplace errors, and adjusted intervals",
+    assumes: "a linear quantile. Its densities and raw intervals also need its error law",
     prior_keys: PRIOR_KEYS,
     estimand: Estimand::Quantile,
     covariates: Covariates::Linear,

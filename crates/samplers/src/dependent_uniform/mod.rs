@@ -16,7 +16,8 @@ use crate::{Bayesian, Covariates, Estimand, Fitting, Model};
 
 pub const MODEL: Model = Model {
     name: "dependent-uniform-mixture",
-    summary: "Linear quantile regression with an error density that changes with the dose that `varying` names; right only if each density has its mode at the quantile",
+    summary: "Linear quantile regression with an error density that changes with the dose that `varying` names",
+    assumes: "a linear quantile, and that each error density has its mode there",
     prior_keys: &[
         BETA_KEY,
         ALPHA_KEY,

@@ -106,6 +106,7 @@ impl Given {
 pub struct Law {
     layout: Layout,
     measures: Arc<[Measure]>,
+    concentrations: Vec<f64>,
     /// The marginals over recent sets of known variables.
     marginals: Mutex<Vec<(Vec<usize>, Arc<[Measure]>)>>,
 }
@@ -114,11 +115,11 @@ impl Law {
     pub fn new(data: &Regression, draws: &Draws) -> Self {
         let layout = Layout::new(data);
         let measures = draws.iter().map(|draw| Measure::of_draw(&layout, data.rows(), draw)).collect();
-        Self { layout, measures, marginals: Mutex::default() }
+        Self { layout, measures, concentrations: draws.variable(0).collect(), marginals: Mutex::default() }
     }
 
     fn over(&self, narrow: &Layout) -> Arc<[Measure]> {
-        let Self { layout, measures, marginals } = self;
+        let Self { layout, measures, marginals, .. } = self;
         if narrow.numeric == layout.numeric {
             return measures.clone();
         }
@@ -136,12 +137,17 @@ impl Law {
 }
 
 impl Components for Law {
+    fn measures(&self) -> Vec<(f64, Vec<f64>)> {
+        let weights = |measure: &Measure| measure.atoms(&self.layout).map(|(log_weight, _)| log_weight.exp()).collect();
+        self.concentrations.iter().copied().zip(self.measures.iter().map(weights)).collect()
+    }
+
     fn add(&self, x: &[f64], mixtures: &mut Mixtures) {
         let mut narrow = self.layout.clone();
         narrow.numeric.retain(|&column| !x[column].is_nan());
         let (given, mut components) = (Given::new(&narrow, x), Vec::new());
         for measure in self.over(&narrow).iter() {
-            measure.condition(&narrow, &given, true, &mut components);
+            measure.condition(&narrow, &given, !mixtures.keeps_all, &mut components);
             mixtures.push_conditioned(&mut components);
         }
     }

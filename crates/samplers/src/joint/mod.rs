@@ -13,13 +13,14 @@ mod matrices;
 mod prior;
 mod sampler;
 
-use crate::normal_mixture::NormalMixtureLaw;
+use crate::normal_mixture::{NormalMixtureLaw, urns};
 use crate::priors::ALPHA_KEY;
 use crate::{Bayesian, Covariates, Estimand, Fitting, Model};
 
 pub const MODEL: Model = Model {
     name: "joint-mixture",
-    summary: "A Dirichlet process mixture for the response and covariates together: curves at every quantile, with no assumption of shape. It needs many rows for many covariates",
+    summary: "A Dirichlet process mixture for the response and covariates together: curves at every quantile level",
+    assumes: "no shape, but that the covariates were sampled, and are missing only at random. Many covariates need many rows",
     prior_keys: &[
         ALPHA_KEY,
         ("mean", "a list in the order (y, x), or { mean, covariance }: normal; the centre of the clusters' means"),
@@ -39,6 +40,6 @@ pub const MODEL: Model = Model {
         check_prior: |prior, _| prior::Settings::read(prior).map(drop),
         posterior: |data, levels, prior| Ok(Box::new(sampler::Joint::new(data, levels, prior)?)),
         law: |data, _, draws| Box::new(NormalMixtureLaw(law::Law::new(data, draws))),
-        left_out: |_, _, _| None,
+        left_out: |data, _, draws| urns(data, || law::Law::new(data, draws)),
     }),
 };

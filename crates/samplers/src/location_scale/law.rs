@@ -62,6 +62,13 @@ impl Law {
 }
 
 impl Components for Law {
+    fn measures(&self) -> Vec<(f64, Vec<f64>)> {
+        self.draws
+            .iter()
+            .map(|draw| (draw.concentration, draw.errors.iter().map(|part| part.weight).collect()))
+            .collect()
+    }
+
     fn add(&self, x: &[f64], mixtures: &mut Mixtures) {
         self.draws.iter().for_each(|draw| mixtures.push(draw.components(x, &self.centres)));
     }

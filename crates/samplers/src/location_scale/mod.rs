@@ -11,13 +11,14 @@ mod lines;
 mod prior;
 mod sampler;
 
-use crate::normal_mixture::NormalMixtureLaw;
+use crate::normal_mixture::{NormalMixtureLaw, urns};
 use crate::priors::ALPHA_KEY;
 use crate::{Bayesian, Covariates, Estimand, Fitting, Model};
 
 pub const MODEL: Model = Model {
     name: "location-scale-mixture",
-    summary: "Linear quantiles at every level from one fit, without crossing; it assumes that the errors keep one shape, of any kind, with a spread that is linear in x",
+    summary: "Linear quantiles at every level from one fit, without crossing",
+    assumes: "errors of one shape, of any kind, with a spread that is linear in x",
     prior_keys: &[
         ("beta", "{ mean, sd }: independent normals on the line where the error is at the base measure's mean"),
         ("spread", "{ mean, sd }: independent normals on the spread's slopes, cut to keep it positive"),
@@ -34,6 +35,6 @@ pub const MODEL: Model = Model {
         check_prior: |prior, width| prior::Settings::read(prior, width).map(drop),
         posterior: |data, levels, prior| Ok(Box::new(prior::Problem::new(data, levels, prior)?)),
         law: |data, _, draws| Box::new(NormalMixtureLaw(law::Law::new(data, draws))),
-        left_out: |_, _, _| None,
+        left_out: |data, _, draws| urns(data, || law::Law::new(data, draws)),
     }),
 };

@@ -104,6 +104,12 @@ impl Law {
 }
 
 impl Components for Law {
+    const PER_ATOM: usize = 2;
+
+    fn measures(&self) -> Vec<(f64, Vec<f64>)> {
+        self.0.iter().map(|stored| (stored.alpha, stored.atoms().map(|(weight, _)| weight).collect())).collect()
+    }
+
     fn add(&self, x: &[f64], mixtures: &mut Mixtures) {
         let mut components = Vec::new();
         for stored in &self.0 {

@@ -5,6 +5,7 @@
 //! it is drawn from a Dirichlet process, or drawn from one together with the covariates, or is
 //! log-linear in them with coefficients that are.
 
+mod bayes_factor;
 mod conditional;
 mod gibbs;
 mod law;
@@ -15,7 +16,7 @@ mod sampler;
 mod sizes;
 mod symmetry;
 
-use crate::normal_mixture::NormalMixtureLaw;
+use crate::normal_mixture::{NormalMixtureLaw, urns};
 use crate::priors::{ALPHA_KEY, BETA_KEY};
 use crate::{Bayesian, Covariates, Estimand, Fitting, Model};
 use prior::{Problem, Settings};
@@ -32,13 +33,15 @@ const TAU: (&str, &str) =
 
 pub const MODEL: Model = model::<PLAIN>(
     "skewed-dp",
-    "Linear regression with skewed Dirichlet process errors, and a test of their symmetry; it assumes one error law at every x",
+    "Linear regression with skewed Dirichlet process errors, and a test of their symmetry",
+    "one error law at every x",
     &[BETA_KEY, ALPHA_KEY, SIGMA2, THETA, TAU],
 );
 
 pub const CONDITIONAL_MODEL: Model = model::<CONDITIONAL>(
     "skewed-dp-conditional",
-    "The same, with the covariates in the clusters, so that the error law changes with them; it takes them as independent normals within a cluster",
+    "`skewed-dp` with the covariates in the clusters, so that the error law changes with them",
+    "that the covariates were sampled, and are independent normals within a cluster",
     &[
         BETA_KEY,
         ALPHA_KEY,
@@ -52,7 +55,8 @@ pub const CONDITIONAL_MODEL: Model = model::<CONDITIONAL>(
 
 pub const DEPENDENT_MODEL: Model = model::<DEPENDENT>(
     "skewed-dp-dependent",
-    "The same, with atoms whose logarithms are linear in the covariates",
+    "`skewed-dp` with atoms whose logarithms are linear in the covariates",
+    "the same weights of the atoms at every x",
     &[
         BETA_KEY,
         ALPHA_KEY,
@@ -68,11 +72,13 @@ pub const DEPENDENT_MODEL: Model = model::<DEPENDENT>(
 const fn model<const KIND: u8>(
     name: &'static str,
     summary: &'static str,
+    assumes: &'static str,
     prior_keys: &'static [(&'static str, &'static str)],
 ) -> Model {
     Model {
         name,
         summary,
+        assumes,
         prior_keys,
         estimand: if KIND == PLAIN { Estimand::Shift } else { Estimand::Law },
         covariates: Covariates::Linear,
@@ -82,7 +88,7 @@ const fn model<const KIND: u8>(
             check_prior: |prior, width| Settings::read(prior, width).map(drop),
             posterior: |data, _, prior| Ok(Box::new(Problem::new(data, KIND, prior)?)),
             law: |data, _, draws| Box::new(NormalMixtureLaw(law::Law::new(data, KIND, draws))),
-            left_out: |_, _, _| None,
+            left_out: |data, _, draws| urns(data, || law::Law::new(data, KIND, draws)),
         }),
     }
 }

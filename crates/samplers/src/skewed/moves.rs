@@ -81,10 +81,8 @@ impl<'a> Walker<'a> {
             _ if count == 0 => None,
             0 => self.walk_theta(to, step, rng),
             1 => {
-                // A theta from the prior needs no term in the ratio.
-                to.parameters.theta = problem.draw_theta(rng);
                 self.grow(to, step * normal(rng));
-                Some(0.0)
+                Some(self.jump_theta(to, rng))
             }
             2 => {
                 self.grow(to, 0.5 * step * normal(rng));
@@ -102,14 +100,12 @@ impl<'a> Walker<'a> {
                 to.sizes.shift_weight([first, second], 1.5 * step * normal(rng)).then_some(0.0)
             }
             kind => {
-                if kind >= 8 {
-                    to.parameters.theta = problem.draw_theta(rng);
-                }
-                match rng.random_range(0..3) {
+                let of_atoms = match rng.random_range(0..3) {
                     0 => self.birth(to, rng),
                     1 => self.death(to, rng),
                     _ => self.replace(to, rng),
-                }
+                };
+                Some(of_atoms? + if kind >= 8 { self.jump_theta(to, rng) } else { 0.0 })
             }
         }
     }
@@ -121,6 +117,12 @@ impl<'a> Walker<'a> {
             to.parameters.theta = theta;
             prior.a.0 * (theta / from).ln() + prior.b.0 * ((1.0 - theta) / (1.0 - from)).ln()
         })
+    }
+
+    fn jump_theta(&self, to: &mut Point, rng: &mut Rng) -> f64 {
+        let log_ratio;
+        (to.parameters.theta, log_ratio) = self.problem.propose_theta(to.parameters.theta, rng);
+        log_ratio
     }
 
     /// Scales every size, and tau with them.

@@ -10,6 +10,7 @@ use super::law::{Stored, draw_label};
 use super::likelihood::{Parameters, Point, View};
 use super::moves::Walker;
 use super::prior::Problem;
+use super::symmetry::draw_theta;
 use super::{CONDITIONAL, DEPENDENT, PLAIN};
 use crate::clusters::{Partition, Summed, Weights};
 use crate::priors::{draw_concentration, draw_variance, prior_mean};
@@ -30,7 +31,7 @@ pub struct State {
     /// With the censored responses imputed.
     pub y: Vec<f64>,
     weights: Weights,
-    symmetric_probability: f64,
+    pub symmetric_probability: f64,
     /// About the least sigma that warm-up met.
     low_sigma: f64,
 }
@@ -219,7 +220,7 @@ impl Posterior for Problem<'_> {
         let parameters = Parameters {
             beta: self.beta.draw(rng),
             sigma2: draw_variance(self.sigma2, 0, 0.0, rng),
-            theta: self.draw_theta(rng),
+            theta: draw_theta(self.theta, rng),
             tau: draw_variance(self.tau, 0, 0.0, rng),
             alpha: draw_concentration(self.alpha, prior_mean(self.alpha), 0, 0, rng),
         };
@@ -232,10 +233,10 @@ impl Posterior for Problem<'_> {
         );
     }
 
-    fn findings(&self, mean: &dyn Fn(&str) -> Averaged) -> Vec<(&'static str, Quote)> {
+    fn findings(&self, mean: &dyn Fn(&str) -> Averaged, rng: &mut Rng) -> Vec<(&'static str, Quote)> {
         match self.theta {
             NumberOr::Prior(prior) if prior.symmetric > 0.0 => {
-                prior.findings(mean("symmetric_probability"), mean("theta").ess.max(mean("sigma2").ess))
+                self.bayes_factor(prior, mean("symmetric_probability"), mean("theta").ess.max(mean("sigma2").ess), rng)
             }
             _ => Vec::new(),
         }

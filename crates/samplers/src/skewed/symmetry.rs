@@ -1,4 +1,4 @@
-//! The prior of theta, and the evidence that it is one half.
+//! The prior of theta, and its moves to and from one half.
 
 use rand::RngExt;
 use rand_distr::Open01;
@@ -11,13 +11,10 @@ use super::moves::Walker;
 use super::prior::Problem;
 use crate::priors::log_gamma_variate;
 use crate::variates::choose;
-use crate::{Averaged, Quote};
 
 const LATTICE: usize = 6;
-/// Jeffreys's bound for substantial evidence.
-const SUBSTANTIAL: f64 = 3.0;
-/// With a greater relative error, the estimate rests on a few draws.
-const RELIABLE: f64 = 0.25;
+/// The share of jumps that go to one half, whatever its prior probability.
+const JUMPS_TO_HALF: f64 = 0.2;
 
 #[derive(Clone, Copy, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
@@ -45,36 +42,27 @@ impl ThetaPrior {
         let (a, b) = (self.a.0, self.b.0);
         (a - 1.0) * theta.ln() + (b - 1.0) * (1.0 - theta).ln() + ln_gamma(a + b) - ln_gamma(a) - ln_gamma(b)
     }
-
-    /// From the mean conditional probability of symmetry, and the effective number of draws of theta.
-    pub fn findings(&self, probability: Averaged, draws: f64) -> Vec<(&'static str, Quote)> {
-        let factor = |chance: f64| chance / (1.0 - chance) * (1.0 - self.symmetric) / self.symmetric;
-        let Averaged { mean, mcse, .. } = probability;
-        let (relative, unseen) = (mcse / (mean * (1.0 - mean)), (3.0 / draws).min(1.0));
-        // Otherwise all that is known is that the rarer state was hardly seen.
-        let (lower, upper) = match mean < 0.5 {
-            _ if relative > 0.0 && relative <= RELIABLE => (factor(mean - 2.0 * mcse), factor(mean + 2.0 * mcse)),
-            true => (0.0, factor((mean + 2.0 * mcse + unseen).min(1.0))),
-            false => (factor((mean - 2.0 * mcse - unseen).max(0.0)), f64::INFINITY),
-        };
-        let estimate = if mean > 0.0 && mean < 1.0 { factor(mean) } else { f64::NAN };
-        let skewed = f64::from(factor(mean) < 1.0 / SUBSTANTIAL);
-        vec![
-            ("bayes_factor", Quote { estimate, se: estimate * relative, lower, upper }),
-            ("evidence_of_skew", Quote { estimate: skewed, se: f64::NAN, lower: f64::NAN, upper: f64::NAN }),
-        ]
-    }
 }
 
 impl Problem<'_> {
-    pub fn draw_theta(&self, rng: &mut Rng) -> f64 {
-        match self.theta {
-            NumberOr::Number(fixed) => fixed.0,
-            NumberOr::Prior(prior) if rng.random::<f64>() < prior.symmetric => 0.5,
-            NumberOr::Prior(prior) => {
-                let log_odds = log_gamma_variate(prior.a.0, rng) - log_gamma_variate(prior.b.0, rng);
-                (1.0 / (1.0 + (-log_odds).exp())).clamp(1e-15, 1.0 - 1e-15)
-            }
+    /// A theta that does not depend on `from`, with its part of the log acceptance ratio.
+    pub fn propose_theta(&self, from: f64, rng: &mut Rng) -> (f64, f64) {
+        let NumberOr::Prior(prior) = self.theta else { return (from, 0.0) };
+        let to = draw_theta(NumberOr::Prior(ThetaPrior { symmetric: JUMPS_TO_HALF, ..prior }), rng);
+        let weight = |theta: f64| {
+            if theta == 0.5 { prior.symmetric / JUMPS_TO_HALF } else { (1.0 - prior.symmetric) / (1.0 - JUMPS_TO_HALF) }
+        };
+        (to, (weight(to) / weight(from)).ln())
+    }
+}
+
+pub fn draw_theta(prior: NumberOr<ThetaPrior>, rng: &mut Rng) -> f64 {
+    match prior {
+        NumberOr::Number(fixed) => fixed.0,
+        NumberOr::Prior(prior) if rng.random::<f64>() < prior.symmetric => 0.5,
+        NumberOr::Prior(prior) => {
+            let log_odds = log_gamma_variate(prior.a.0, rng) - log_gamma_variate(prior.b.0, rng);
+            (1.0 / (1.0 + (-log_odds).exp())).clamp(1e-15, 1.0 - 1e-15)
         }
     }
 }

@@ -16,7 +16,8 @@ pub use urn::{Base, Known, Urn, Urns};
 
 pub const MODEL: Model = Model {
     name: "uniform-mixture",
-    summary: "Linear quantile regression with Dirichlet process mixtures of uniform errors; right only if the errors have their mode at the quantile and one spread",
+    summary: "Linear quantile regression with Dirichlet process mixtures of uniform errors",
+    assumes: "a linear quantile, and one error density at every x, with its mode at that quantile",
     prior_keys: PRIOR_KEYS,
     estimand: Estimand::Quantile,
     covariates: Covariates::Linear,

@@ -23,6 +23,7 @@ use crate::{
 pub const MODEL: Model = Model {
     name: "weibull",
     summary: "Bayesian Weibull regression of log time; the coefficients are those of the chosen quantile",
+    assumes: "Weibull times, with one shape at every x",
     prior_keys: &[BETA_KEY, SIGMA_KEY],
     estimand: Estimand::Quantile,
     covariates: Covariates::Linear,

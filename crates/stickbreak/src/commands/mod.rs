@@ -1,8 +1,10 @@
 //! A file for each command, and the flags and steps that several share.
 
 pub mod compare;
+pub mod completions;
 pub mod fit;
 pub mod generate;
+pub mod init;
 pub mod models;
 pub mod predict;
 pub mod replay;
@@ -135,14 +137,21 @@ impl OutputFile {
         found.map(Some).ok_or_else(|| BadInput::new(format!("{} must end in .{}", path.display(), known.join(" or ."))))
     }
 
+    /// Running a command again is harmless, but the name may be that of the user's own data.
+    fn check_free(&self, bytes: &[u8]) -> Result<(), Error> {
+        match &self.out {
+            Some(path) if !self.overwrite && path.exists() && std::fs::read(path)? != bytes => {
+                Err(BadInput::new(format!("{} exists, and holds something else", path.display()))
+                    .help("choose another name, or pass --overwrite")
+                    .into())
+            }
+            _ => Ok(()),
+        }
+    }
+
     fn write(&self, bytes: &[u8]) -> Result<(), Error> {
         let Some(path) = &self.out else { return Ok(print_with(|out| out.write_all(bytes))?) };
-        // Running a command again is harmless, but the name may be that of the user's own data.
-        if !self.overwrite && path.exists() && std::fs::read(path)? != bytes {
-            return Err(BadInput::new(format!("{} exists, and holds something else", path.display()))
-                .help("choose another name, or pass --overwrite")
-                .into());
-        }
+        self.check_free(bytes)?;
         path.parent().into_iter().try_for_each(std::fs::create_dir_all)?;
         Ok(write_atomically(path, |file| file.write_all(bytes))?)
     }

@@ -1,5 +1,6 @@
 """Writes expected.json for the cases named on the command line, by importance sampling from the prior.
 
+Usage: python3 record.py BATCHES CASE...
 It shares no code with the samplers. G is broken into 30 sticks, and the Gaussian process is the exact one.
 """
 
@@ -20,7 +21,7 @@ Array = NDArray[np.float64]
 Table = dict[str, Any]
 # The variables, each row's likelihood given its covariates, and the covariates' own likelihood.
 Batch = tuple[dict[str, Array], Array, Array | float]
-SIZE, BATCHES, STICKS = 10_000, 300, 30
+SIZE, BATCHES, STICKS = 10_000, int(sys.argv[1]), 30
 rng = np.random.default_rng(1)
 
 
@@ -143,5 +144,5 @@ def record(case: Path) -> None:
     (case / "expected.json").write_text(json.dumps(expected, indent=1) + "\n")
 
 
-for name in sys.argv[1:]:
+for name in sys.argv[2:]:
     record(Path(name))

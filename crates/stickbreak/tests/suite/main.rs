@@ -2,6 +2,8 @@
 
 mod baselines;
 mod fits;
+mod joint;
+mod library;
 mod mistakes;
 mod mixtures;
 #[cfg(unix)]
@@ -10,5 +12,8 @@ mod predictions;
 mod registry;
 #[cfg(unix)]
 mod resuming;
+mod same_bits;
+mod shapes;
+mod skewed;
 mod studies;
 mod support;

@@ -257,7 +257,7 @@ fn a_change_of_units_changes_a_default_fit_by_those_units_alone() {
         let data =
             simulated(json!({ "n": 151, "coefficients": [1, 2, -1], "errors": "laplace", "censoring": censoring }));
         let config = json!({
-            "formula": "y ~ x1 + x2", "model": model.name, "quantile": 0.7, "draws": 1000,
+            "formula": "y ~ x1 + x2", "model": model.name, "quantile": 0.7, "draws": if is_parametric(model) { 1000 } else { 400 }, "chains": if is_parametric(model) { 4 } else { 2 },
             "event": (censoring > 0.0).then_some("event"), "varying": (model.covariates == Covariates::Varying).then_some("x1"),
         });
         // For a model of log time, a factor on time moves only the intercept, and a shift is no change of units.

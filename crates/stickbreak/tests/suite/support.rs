@@ -4,8 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use serde_json::{Value, json};
-use stickbreak::fit::{FitConfig, FitPlan};
-use stickbreak::tables::data::Data;
+use stickbreak::fit::FitPlan;
 use stickbreak::tables::{Table, read_parquet, write_csv};
 use stickbreak::{Error, MODELS, Unwatched};
 
@@ -128,11 +127,8 @@ pub fn select(table: &Table, conditions: &[(&str, &str)], column: &str) -> Vec<f
         .collect()
 }
 
-pub fn plan_in_memory(mut config: Value, table: Table) -> Result<FitPlan, Error> {
-    config["data"] = json!("memory");
-    let mut config = FitConfig::read(&config, MODELS)?;
-    let dataset = config.dataset(Data::from_table("memory", table))?;
-    Ok(FitPlan::new(config, dataset)?)
+pub fn plan_in_memory(config: Value, table: Table) -> Result<FitPlan, Error> {
+    Ok(FitPlan::in_memory(config, table, MODELS)?)
 }
 
 /// The summary of a fit, which must have converged.

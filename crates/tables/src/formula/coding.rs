@@ -22,7 +22,7 @@ pub(super) enum Coding {
 }
 
 impl Coding {
-    pub fn learn(variable: &Variable, data: &Data) -> Result<Self, BadInput> {
+    pub fn learn(variable: &Variable, data: &Data, order: Option<&Vec<String>>) -> Result<Self, BadInput> {
         let label = &variable.label;
         let text_column = variable.bare_column().filter(|name| matches!(data.column(name), Ok(Column::Texts(_))));
         let with_distinct_values = |needed: usize| {
@@ -38,9 +38,10 @@ impl Coding {
             }
         };
         match (&variable.expansion, text_column) {
+            (Expansion::Natural | Expansion::Factor, _) if order.is_some() => levels(variable, data, order),
             (Expansion::Natural, None) | (Expansion::Smooth, _) => Ok(Self::Numeric),
-            (Expansion::Natural, Some(name)) => data.check_categories(name).and_then(|()| levels(variable, data)),
-            (Expansion::Factor, _) => levels(variable, data),
+            (Expansion::Natural, Some(name)) => data.check_categories(name).and_then(|()| levels(variable, data, None)),
+            (Expansion::Factor, _) => levels(variable, data, None),
             (&Expansion::Polynomial { degree, raw: true }, _) => Ok(Self::Powers(degree)),
             (&Expansion::Polynomial { degree, raw: false }, _) => {
                 Ok(Self::Polynomial(Polynomial::fit(&with_distinct_values(degree + 1)?, degree)))
@@ -87,7 +88,7 @@ impl Coding {
             Self::Spline(spline) => spline.columns(&variable.numbers(data)?),
             Self::Levels(levels) => {
                 let texts = as_texts(variable, data)?;
-                let places = places(levels, &texts, variable, data)?;
+                let places = places(levels, &texts, variable, data, "was not in the fitted data")?;
                 let indicator = |level| {
                     texts
                         .codes
@@ -109,8 +110,8 @@ fn as_texts(variable: &Variable, data: &Data) -> Result<Texts, BadInput> {
     Ok(numbers.into_iter().map(|number| (!number.is_nan()).then(|| Cell::Number(number + 0.0).to_string())).collect())
 }
 
-/// Numbers in numeric order and text in dictionary order, as R's `factor` gives in an English locale.
-fn levels(variable: &Variable, data: &Data) -> Result<Coding, BadInput> {
+/// Without an order: numbers in numeric order and text in dictionary order, as R's `factor` gives in an English locale.
+fn levels(variable: &Variable, data: &Data, order: Option<&Vec<String>>) -> Result<Coding, BadInput> {
     let (label, mut levels) = (&variable.label, as_texts(variable, data)?.levels);
     if levels.len() > MOST_COEFFICIENTS {
         return Err(BadInput::new(format!(
@@ -122,6 +123,12 @@ fn levels(variable: &Variable, data: &Data) -> Result<Coding, BadInput> {
     if levels.len() < 2 {
         return Err(BadInput::new(format!("`{label}` is constant in the rows used")).help("drop it from the formula"));
     }
+    if let Some(order) = order {
+        let places = places(order, &as_texts(variable, data)?, variable, data, "is not among its `levels`")?;
+        return Ok(Coding::Levels(
+            (0..order.len()).filter(|place| places.contains(place)).map(|place| order[place].clone()).collect(),
+        ));
+    }
     levels.sort_by_cached_key(|level| (level.to_lowercase(), std::cmp::Reverse(level.clone())));
     if let Ok(numbers) = levels.iter().map(|level| level.parse()).collect::<Result<Vec<f64>, _>>() {
         let mut paired: Vec<_> = numbers.into_iter().zip(levels).collect();
@@ -132,11 +139,17 @@ fn levels(variable: &Variable, data: &Data) -> Result<Coding, BadInput> {
 }
 
 /// For each level in the data, its place among the fitted levels.
-fn places(levels: &[String], texts: &Texts, variable: &Variable, data: &Data) -> Result<Vec<usize>, BadInput> {
+fn places(
+    levels: &[String],
+    texts: &Texts,
+    variable: &Variable,
+    data: &Data,
+    absence: &str,
+) -> Result<Vec<usize>, BadInput> {
     let place = |(code, text): (usize, &String)| {
         levels.iter().position(|level| level == text).ok_or_else(|| {
             let row = texts.codes.iter().position(|&own| own == Some(code as u32)).unwrap_or(0);
-            data.fault(row, variable.columns()[0], format_args!("the level {text:?} was not in the fitted data"))
+            data.fault(row, variable.columns()[0], format_args!("the level {text:?} {absence}"))
                 .help(suggest(text, &levels.iter().map(String::as_str).collect::<Vec<_>>()))
         })
     };

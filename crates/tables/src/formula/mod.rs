@@ -6,6 +6,8 @@ mod syntax;
 mod terms;
 mod variable;
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use stickbreak_input::{BadInput, Term as Columns, TermKind};
 
@@ -102,15 +104,15 @@ impl Predictors {
         distinct(self.terms.iter().flatten().flat_map(|&index| self.variables[index].columns()))
     }
 
-    /// Learns levels, polynomials and knots from complete rows.
-    pub fn encode(&self, data: &Data) -> Result<Encoding, BadInput> {
+    /// Learns levels, polynomials and knots from the rows. A column in `orders` is a factor with its levels in that order.
+    pub fn encode(&self, data: &Data, orders: &BTreeMap<String, Vec<String>>) -> Result<Encoding, BadInput> {
         let mut lacks_constant = !self.intercept;
         let mut terms = Vec::new();
         for (place, term) in self.terms.iter().enumerate() {
             let mut factors = Vec::new();
             for &index in term {
                 let variable = self.variables[index].clone();
-                let coding = Coding::learn(&variable, data)?;
+                let coding = Coding::learn(&variable, data, variable.bare_column().and_then(|name| orders.get(name)))?;
                 // A factor loses its reference level only where an earlier term makes up for it.
                 let margin = term - &Term::from([index]);
                 let covered = margin.is_empty() || self.terms[..place].iter().any(|earlier| margin.is_subset(earlier));

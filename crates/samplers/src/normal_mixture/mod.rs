@@ -1,5 +1,7 @@
 //! The law of y given x, for every model in which each draw makes it a finite mixture of normals.
 
+mod left_out;
+
 use stickbreak_numerics::elementary::{exp, normal_density_and_tail};
 use stickbreak_numerics::seeds::Rng;
 use stickbreak_numerics::special::{invert, normal_quantile};
@@ -8,12 +10,20 @@ use stickbreak_numerics::vectorised;
 use crate::variates::{choose, log_add, truncated_normal};
 use crate::{PredictiveLaw, Regression};
 
+pub use left_out::urns;
+
 const LANES: usize = 4;
 /// A component with less of the weight at x than this is left out.
 pub const NEGLIGIBLE: f64 = 1e-11;
 
 /// What a model tells of its stored draws.
 pub trait Components: Sync {
+    /// The components that each atom makes.
+    const PER_ATOM: usize = 1;
+
+    /// Each draw's concentration, and the weights of its atoms.
+    fn measures(&self) -> Vec<(f64, Vec<f64>)>;
+
     /// Adds each draw's mixture at `x`, in turn.
     fn add(&self, x: &[f64], mixtures: &mut Mixtures);
 
@@ -40,6 +50,8 @@ struct Block {
 pub struct Mixtures {
     blocks: Vec<Block>,
     ends: Vec<usize>,
+    /// True where even negligible components must keep their places.
+    pub keeps_all: bool,
     /// Empty for a model that takes the covariates as fixed.
     pub log_covariate_densities: Vec<f64>,
 }
@@ -47,7 +59,9 @@ pub struct Mixtures {
 impl Mixtures {
     /// Adds a draw whose weights add up to one.
     pub fn push(&mut self, components: impl IntoIterator<Item = Component>) {
-        for (index, component) in components.into_iter().filter(|part| part.weight > NEGLIGIBLE).enumerate() {
+        for (index, component) in
+            components.into_iter().filter(|part| self.keeps_all || part.weight > NEGLIGIBLE).enumerate()
+        {
             if index % LANES == 0 {
                 self.blocks.push(Block::default());
             }
@@ -76,6 +90,12 @@ impl Mixtures {
             }
         });
     }
+}
+
+/// Its floor keeps products from being subnormal, which is very slow.
+#[inline(always)]
+fn bell(score: f64) -> f64 {
+    exp(if score * score < 1000.0 { -0.5 * score * score } else { -500.0 })
 }
 
 /// Sums of `terms(weight, rate, standard score of y)` over the components.
@@ -150,21 +170,17 @@ impl PredictiveLaw for Mixtures {
         self.each(
             out,
             #[inline(always)]
-            |blocks| {
-                let bell = |score: f64| exp(if score * score < 1000.0 { -0.5 * score * score } else { -500.0 });
-                match sums(
-                    blocks,
-                    y,
-                    #[inline(always)]
-                    |weight, rate, score| [weight * rate * bell(score)],
-                ) {
-                    [total] if total > 1e-150 => total.ln() - LOG_ROOT_TAU,
-                    _ => {
-                        let log = |part: Component| {
-                            (part.weight * part.rate).ln() - 0.5 * ((y - part.mean) * part.rate).powi(2)
-                        };
-                        components(blocks).map(log).fold(f64::NEG_INFINITY, log_add) - LOG_ROOT_TAU
-                    }
+            |blocks| match sums(
+                blocks,
+                y,
+                #[inline(always)]
+                |weight, rate, score| [weight * rate * bell(score)],
+            ) {
+                [total] if total > 1e-150 => total.ln() - LOG_ROOT_TAU,
+                _ => {
+                    let log =
+                        |part: Component| (part.weight * part.rate).ln() - 0.5 * ((y - part.mean) * part.rate).powi(2);
+                    components(blocks).map(log).fold(f64::NEG_INFINITY, log_add) - LOG_ROOT_TAU
                 }
             },
         );

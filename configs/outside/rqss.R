@@ -1,0 +1,34 @@
+# quantreg's additive smoothing splines as a method, scored at the points that the request's variables name.
+# One lambda serves every term, and is chosen by Schwarz's criterion.
+suppressPackageStartupMessages(library(quantreg))
+
+estimate <- function(data, request) {
+  covariates <- setdiff(names(data), "y")
+  points <- read.csv(text = gsub("curve\\[|\\]", "", request$variables), header = FALSE, col.names = covariates)
+  fit_at <- function(lambda) {
+    formula <- reformulate(sprintf("qss(%s, lambda = %g)", covariates, lambda), "y")
+    rqss(formula, request$quantile, data, control = sfn.control(warn.mesg = FALSE))
+  }
+  fits <- lapply(0.02 * 2^(0:6), fit_at)
+  best <- fits[[which.min(vapply(fits, AIC, 0, k = -1))]]
+  band <- predict(best, points, interval = "confidence", level = request$level)
+  list(estimate = band[, 1], lower = band[, 2], upper = band[, 3])
+}
+
+requests <- file("stdin", "r")
+while (length(line <- readLines(requests, n = 1)) > 0) {
+  request <- jsonlite::fromJSON(line)
+  data <- data.frame(request$data, check.names = FALSE)
+  set.seed(request$seed)
+  start <- Sys.time()
+  sink(stderr()) # Only replies may reach standard output.
+  reply <- tryCatch(
+    lapply(estimate(data, request), as.numeric),
+    error = function(error) list(error = conditionMessage(error))
+  )
+  sink()
+  reply$id <- request$id
+  reply$seconds <- as.numeric(Sys.time() - start, units = "secs")
+  writeLines(jsonlite::toJSON(reply, auto_unbox = TRUE, digits = NA))
+  flush(stdout())
+}

@@ -1,0 +1,55 @@
+//! What a new user meets first: the starters, the help, and the library.
+
+use serde_json::json;
+use stickbreak::study::Plan;
+use stickbreak::{MODELS, Unwatched};
+
+use crate::support::{Scratch, assert_has, select};
+
+#[test]
+fn the_starters_run_and_never_replace_an_edited_file() {
+    let scratch = Scratch::new();
+    scratch.run("init paper");
+    assert_has(&scratch.run("fit paper/fit.toml").stdout, "beta[grouptreated,0.9]");
+    assert_has(&scratch.run("study paper/study.toml --replicates 2").stdout, "8 cells x 2 replicates x 2 methods");
+    let edited = scratch.text("paper/fit.toml").replace("# levels.group", "levels.group");
+    scratch.write("paper/fit.toml", &edited);
+    scratch.refuses("init paper", &["fit.toml exists"]);
+    assert_eq!(scratch.text("paper/fit.toml"), edited);
+    assert_has(&scratch.run("fit paper/fit.toml").stdout, "beta[groupcontrol,0.9]");
+    scratch.write("paper/fit.toml", edited.replace("\"control\"]", "\"contrl\"]"));
+    scratch.refuses("fit paper/fit.toml", &["\"control\" is not among its `levels`", "row 2"]);
+}
+
+#[test]
+fn every_command_has_an_example_and_a_completion() {
+    let scratch = Scratch::new();
+    let (help, script) = (scratch.run("--help").stdout, scratch.run("completions bash").stdout);
+    let listed =
+        help.lines().skip_while(|line| *line != "Commands:").skip(1).map_while(|line| line.split_whitespace().next());
+    let commands: Vec<&str> = listed.filter(|name| *name != "help").collect();
+    assert!(commands.len() >= 14, "{commands:?}");
+    for command in commands {
+        assert_has(&scratch.run(&format!("{command} --help")).stdout, &format!("Example: stickbreak {command}"));
+        assert_has(&script, command);
+    }
+    assert_eq!(scratch.run("models").stdout.matches("Assumes: ").count(), MODELS.len());
+}
+
+#[test]
+fn a_study_in_memory_equals_the_stored_one() {
+    let scratch = Scratch::new();
+    scratch.write(
+        "s.toml",
+        "replicates = 30\ndata = { coefficients = [1, 2] }\ngrid.n = [30, 60]\n[[method]]\nmodel = 'ald'",
+    );
+    scratch.run("study s.toml --out a");
+    let config = json!({ "replicates": 30, "data": { "coefficients": [1, 2] }, "grid": { "n": [30, 60] }, "method": [{ "model": "ald" }] });
+    let results = Plan::new(config.into(), MODELS).unwrap().run_in_memory(&Unwatched).unwrap();
+    assert_eq!(
+        results.performance.numbers("value").unwrap(),
+        scratch.table("a/performance.parquet").numbers("value").unwrap()
+    );
+    let lower = |table| select(table, &[("n", "60"), ("replicate", "17")], "lower");
+    assert_eq!(lower(&results.estimates), lower(&scratch.data_set("a/estimates")));
+}
