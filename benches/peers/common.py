@@ -3,6 +3,7 @@
 import json
 import os
 import platform
+import random
 import re
 import subprocess
 import tempfile
@@ -46,10 +47,10 @@ class Fit:
     run: dict[str, Any]
     summary: dict[str, list[Any]]
 
-    def rate(self) -> float:
-        """Effective draws per CPU second, of the coefficient that has the fewest."""
+    def rate(self, watched: tuple[str, ...] = ("beta[",)) -> float:
+        """Effective draws per CPU second, of the variable that has the fewest among those whose names start so."""
         pairs = zip(self.summary["variable"], self.summary["ess_bulk"])
-        least = min(ess for name, ess in pairs if name.startswith("beta["))
+        least = min(ess for name, ess in pairs if name.startswith(watched) and name != "theta_below_half")
         return float(least / self.run["sampling_cpu_seconds"]) if self.run["converged"] else 0.0
 
 
@@ -63,6 +64,17 @@ def simulated(rows: int, covariates: int, more: str = "") -> Path:
     (WORK / "data.toml").write_text(f"[data]\nn = {rows}\ncoefficients = {[1] * (covariates + 1)}\n{more}")
     measure(BINARY, "generate", "data.toml", "--seed", 2, "--out", "data.csv", "--overwrite")
     return WORK / "data.csv"
+
+
+def clustered(rows: int, dimensions: int) -> Path:
+    """Four spherical normal clusters, whose centres have three times their sd."""
+    chance = random.Random(2)
+    centres = [[chance.gauss(0, 3) for _ in range(dimensions)] for _ in range(4)]
+    lines = [",".join(f"{chance.gauss(mean, 1):.6f}" for mean in chance.choice(centres)) for _ in range(rows)]
+    (WORK / "clusters.csv").write_text(
+        "\n".join([",".join(["y", *(f"x{index}" for index in range(1, dimensions))]), *lines])
+    )
+    return WORK / "clusters.csv"
 
 
 def figure(value: float) -> str:

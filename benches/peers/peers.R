@@ -2,7 +2,7 @@
 # Usage: Rscript peers.R '{"peer": "rq", "data": "d.csv", "formula": "y ~ x", "quantile": 0.5}'
 job <- jsonlite::fromJSON(commandArgs(TRUE))
 cpu_seconds <- function(work) sum(system.time(work)[1:2])
-invisible(lapply(c("MCMCpack", "posterior", "quantreg"), loadNamespace))
+invisible(lapply(c("bayesm", "MCMCpack", "posterior", "quantreg"), loadNamespace))
 
 # MCMCquantreg fixes sigma at one, so the response is divided by our estimate of it.
 ald <- function() {
@@ -40,6 +40,30 @@ study <- function() {
   one(100)
   seconds <- cpu_seconds(ess <- sapply(rep(c(100, 300), 50), function(n) min(one(n))))
   list(seconds = seconds / 100, ess = median(ess, na.rm = TRUE))
+}
+
+# bayesm's base measure is conjugate, so its posterior is only a neighbour of ours. It keeps no G, which is drawn here, untimed.
+joint <- function() {
+  z <- scale(model.frame(as.formula(job$formula), read.csv(job$data)))
+  watched <- z[order(z[, 2])[ceiling(nrow(z) * 1:3 / 4)], ]
+  densities <- function(rows, a, df, v) {
+    centre <- colSums(z[rows, , drop = FALSE]) / (a + length(rows))
+    scatter <- crossprod(z[rows, , drop = FALSE]) - (a + length(rows)) * centre %o% centre
+    root <- chol(rWishart(1, df + length(rows), solve(df * v * diag(ncol(z)) + scatter))[, , 1])
+    scores <- root %*% (t(watched) - centre) + rnorm(ncol(z)) / sqrt(a + length(rows))
+    exp(sum(log(diag(root))) - colSums(scores^2) / 2)
+  }
+  variables <- function(fit, draw) {
+    clusters <- split(seq_len(nrow(z)), fit$nmix$zdraw[draw, ])
+    each <- sapply(clusters, densities, fit$adraw[draw], fit$nudraw[draw], fit$vdraw[draw])
+    c(length(clusters), each %*% proportions(rgamma(length(clusters), lengths(clusters))))
+  }
+  set.seed(1)
+  chain <- function(index) bayesm::rDPGibbs(list(), list(y = z[, ]), list(R = 1.25 * job$draws, nprint = 0, SCALE = FALSE))
+  capture.output(seconds <- cpu_seconds(fits <- lapply(1:4, chain)))
+  kept <- job$draws / 4 + seq_len(job$draws)
+  draws <- sapply(fits, function(fit) sapply(kept, variables, fit = fit), simplify = "array")
+  list(seconds = seconds, ess = min(apply(draws, 1, posterior::ess_bulk)), rhat = max(apply(draws, 1, posterior::rhat)))
 }
 
 writeLines(jsonlite::toJSON(suppressWarnings(get(job$peer)()), auto_unbox = TRUE, digits = 6))

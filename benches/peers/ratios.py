@@ -6,10 +6,12 @@ import shutil
 from pathlib import Path
 from statistics import median
 
-from common import BINARY, ROOT, WORK, figure, fit, measure, simulated, write_table
+from common import BINARY, ROOT, WORK, clustered, figure, fit, measure, simulated, write_table
 
 HERE = Path(__file__).resolve().parent
 ENGEL = ROOT / "configs/data/engel.csv"
+MCYCLE = ROOT / "configs/data/mcycle.csv"
+SEEDS = range(1, 4)
 STUDY = "replicates = 4000\ndata.coefficients = [1, 2]\ngrid.n = [100, 300]\n[[method]]\nmodel = 'ald'"
 
 
@@ -21,13 +23,15 @@ def peer(**job: object) -> dict[str, float]:
 def row(work: str, unit: str, ours: float, theirs: float, target: float) -> list[str]:
     ratio = ours / theirs if unit == "ESS/s" else theirs / ours
     verdict = "met" if ratio >= target else "MISSED"
-    return [work, unit, figure(ours), figure(theirs), figure(ratio), f"{target:,}: {verdict}"]
+    cells = [work, unit, figure(ours), figure(theirs), figure(ratio), f"{target:,}: {verdict}"]
+    print(*cells, flush=True)
+    return cells
 
 
 def ald(name: str, data: Path, formula: str, quantile: float, target: int) -> list[list[str]]:
     common = (data, formula, "--quantile", quantile, "--threads", 1)
-    long = [fit(*common, "--draws", 5000, "--seed", seed) for seed in range(1, 6)]
-    default = [fit(*common, "--seed", seed) for seed in range(1, 6)]
+    long = [fit(*common, "--draws", 5000, "--seed", seed) for seed in SEEDS]
+    default = [fit(*common, "--seed", seed) for seed in SEEDS]
     sigma = long[0].summary["mean"][-1]
     theirs = peer(peer="ald", data=str(data), formula=formula, quantile=quantile, sigma=sigma, draws=5000)
     rate = theirs["ess"] / theirs["seconds"]
@@ -43,14 +47,62 @@ def ald(name: str, data: Path, formula: str, quantile: float, target: int) -> li
     ]
 
 
-def mixture(model: str, target: int) -> list[str]:
+def nimble(model: str, script: str, name: str, arguments: tuple[object, ...], target: int, data: Path) -> list[str]:
+    fits = [fit(*arguments, "--model", model, "--threads", 1, "--seed", seed) for seed in SEEDS]
+    ours = median(one.rate(("beta[", "sigma2", "theta") if "skewed" in model else ("beta[",)) for one in fits)
+    command = (os.environ.get("NIMBLE_RSCRIPT", "Rscript"), HERE / "nimble/run.R", HERE / "nimble" / script)
+    theirs = json.loads(measure(*command, data, model).stdout.splitlines()[-1])
+    work = f"`{model}`, {name}; NIMBLE at R-hat {theirs['rhat']:.3f}"
+    return row(work, "ESS/s", ours, theirs["ess"] / theirs["seconds"], target)
+
+
+def on_skewed_250(model: str, script: str, target: int) -> list[str]:
     data = ROOT / "configs/data/skewed_250.csv"
-    ours = median(fit(data, "y ~ x", "--model", model, "--threads", 1, "--seed", seed).rate() for seed in range(1, 6))
-    theirs = json.loads(
-        measure(os.environ.get("NIMBLE_RSCRIPT", "Rscript"), HERE / "nimble.R", data, model).stdout.splitlines()[-1]
+    return nimble(model, script, "skewed_250", (data, "y ~ x"), target, data)
+
+
+def on_athletes(model: str, target: int) -> list[str]:
+    config = (ROOT / f"configs/athletes-{model}.toml").read_text().replace("data/", f"{ROOT}/configs/data/")
+    (WORK / "athletes.toml").write_text(config.replace("sd = 3.1623", "sd = 1, standardised = true"))
+    name = "athletes, standardised atoms" if "atoms" in config else "athletes"
+    return nimble(model, "skewed.R", name, ("athletes.toml",), target, ROOT / "configs/data/athletes.csv")
+
+
+def on_doses() -> list[str]:
+    measure(BINARY, "generate", ROOT / "configs/doses.toml", "--out", "doses.csv")
+    return nimble(
+        "dependent-uniform-mixture", "dependent.R", "five doses", ("doses.csv", "y ~ x1"), 100, WORK / "doses.csv"
     )
-    name = f"`{model}`, skewed_250; NIMBLE at R-hat {theirs['rhat']:.3f}"
-    return row(name, "ESS/s", ours, theirs["ess"] / theirs["seconds"], target)
+
+
+def joint(name: str, data: Path, formula: str, draws: int) -> list[str]:
+    fits = [fit(data, formula, "--model", "joint-mixture", "--threads", 1, "--seed", seed) for seed in SEEDS]
+    ours = median(one.rate(("clusters", "log_density[")) for one in fits)
+    theirs = peer(peer="joint", data=str(data), formula=formula, draws=draws)
+    return row(
+        f"`joint-mixture`, {name}; bayesm at R-hat {theirs['rhat']:.3f}",
+        "ESS/s",
+        ours,
+        theirs["ess"] / theirs["seconds"],
+        20,
+    )
+
+
+def density_grid() -> list[str]:
+    fit(MCYCLE, "accel ~ times", "--model", "joint-mixture", "--draws", 1000)
+    points = ",".join(str(2.2 * step - 140) for step in range(100))
+    usage = measure(
+        BINARY, "predict", "fit", "--what", "density", "--points", 100, f"--y={points}", "--out", "grid.parquet"
+    )
+    ours = 1e3 * usage.cpu / 4000
+    return [
+        "a 100 x 100 density grid, mcycle; no peer",
+        "ms a draw",
+        figure(ours),
+        "",
+        "",
+        f"0.5: {'met' if ours <= 0.5 else 'MISSED'}",
+    ]
 
 
 def rq() -> list[str]:
@@ -91,8 +143,16 @@ rows = [
     *ald("engel", ENGEL, "foodexp ~ income", 0.5, 500),
     *ald("engel", ENGEL, "foodexp ~ income", 0.9, 500),
     *ald("n = 10,000, 5 covariates", simulated(10_000, 5), "y ~ .", 0.5, 2000),
-    mixture("ald-mixture", 100),
-    mixture("uniform-mixture", 200),
+    on_skewed_250("ald-mixture", "quantile_mixtures.R", 100),
+    on_skewed_250("uniform-mixture", "quantile_mixtures.R", 200),
+    on_skewed_250("location-scale-mixture", "location_scale.R", 100),
+    on_doses(),
+    on_athletes("skewed-dp", 300),
+    on_athletes("skewed-dp-conditional", 1000),
+    on_athletes("skewed-dp-dependent", 50),
+    joint("mcycle", MCYCLE, "accel ~ times", 8000),
+    joint("n = 2,000, 5 dimensions", clustered(2000, 5), "y ~ .", 800),
+    density_grid(),
     rq(),
     *study(),
     command(),

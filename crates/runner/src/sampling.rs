@@ -13,6 +13,9 @@ use crate::{Error, Method, Watcher};
 /// A chain that mixes slowly drops every second draw when it passes both: a number of draws, and of latent values.
 const THINNED_BEYOND: (usize, usize) = (2000, 400_000);
 
+/// From this many sweeps on, chains that would need four times the cap give up. They are stuck, as in separate modes.
+const JUDGED_AFTER: usize = 10_000;
+
 /// Where work runs, and who hears of it.
 #[derive(Clone, Copy)]
 pub(crate) struct Context<'a> {
@@ -122,7 +125,14 @@ pub(crate) fn sample(
             summaries.push(summary?);
             cost.other += seconds;
         }
-        if (length + 1) * stride > longest || summaries.iter().all(Summary::converged) {
+        let least = summaries
+            .iter()
+            .flat_map(|summary| [summary.ess_bulk, summary.ess_tail])
+            .flatten()
+            .fold(f64::MAX, f64::min);
+        let needed = (length * stride) as f64 * Summary::ESS_NEEDED / least;
+        let is_hopeless = length * stride >= JUDGED_AFTER && needed > 4.0 * longest as f64;
+        if (length + 1) * stride > longest || is_hopeless || summaries.iter().all(Summary::converged) {
             let join = |(group, summaries): (&[Running], &[Summary])| {
                 let mut draws = Draws::new(width);
                 group.iter().for_each(|chain| draws.append(&chain.draws));
@@ -130,11 +140,6 @@ pub(crate) fn sample(
             };
             return Ok((chains.chunks(method.chains).zip(summaries.chunks(width)).map(join).collect(), cost));
         }
-        let least = summaries
-            .iter()
-            .flat_map(|summary| [summary.ess_bulk, summary.ess_tail])
-            .flatten()
-            .fold(f64::MAX, f64::min);
         let mut longer = ((length as f64 * (1.25 * Summary::ESS_NEEDED / least).clamp(1.5, 4.0)) as usize)
             .next_multiple_of(50)
             .min(longest / stride);

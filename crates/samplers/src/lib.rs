@@ -52,10 +52,3 @@ pub const MODELS: &[Model] = &[
     rq::MODEL,
     ols::MODEL,
 ];
-
-pub(crate) fn tune(name: &'static str, default: f64) -> f64 {
-    static ALL: std::sync::LazyLock<Vec<(String, f64)>> = std::sync::LazyLock::new(|| {
-        std::env::vars().filter_map(|(k, v)| Some((k.strip_prefix("T_")?.to_owned(), v.parse().ok()?))).collect()
-    });
-    ALL.iter().find(|(k, _)| k == name).map_or(default, |(_, v)| *v)
-}

@@ -9,6 +9,7 @@ use crate::sampling::Context;
 /// With many rows each one hardly moves the posterior, and fewer draws give the same accuracy.
 const EVALUATIONS: usize = 1 << 23;
 const LEAST_DRAWS: usize = 400;
+const MOST_LATENT_DRAWS: usize = 30_000;
 const ROWS_PER_TASK: usize = 64;
 
 pub struct Cpo {
@@ -55,8 +56,12 @@ pub(crate) fn cross_validate(
     context: Context,
 ) -> Result<Cpo, Error> {
     // A draw with latent values costs many times as much to evaluate.
-    let budget = if draws.get(0).latent.is_empty() { EVALUATIONS } else { EVALUATIONS / 8 };
-    let draws = draws.affordable((budget / data.rows()).max(LEAST_DRAWS));
+    let count = if draws.latent_size() == 0 {
+        EVALUATIONS / data.rows()
+    } else {
+        (EVALUATIONS / 16 / data.rows()).min(MOST_LATENT_DRAWS)
+    };
+    let draws = draws.affordable(count.max(LEAST_DRAWS));
     let likelihood = (bayesian.left_out)(data, quantile, &draws)
         .unwrap_or_else(|| Box::new(RowLikelihood(data, (bayesian.law)(data, quantile, &draws))));
     context.watcher.begin("cross-validating", data.rows());

@@ -57,7 +57,7 @@ impl Basis {
         let (low, high) =
             values.iter().fold((f64::MAX, f64::MIN), |(low, high), &value| (low.min(value), high.max(value)));
         let boundary = 0.5 + 1.75 * longest;
-        let count = (2.0 * boundary / shortest).ceil() as usize;
+        let count = (2.2 * boundary / shortest).ceil() as usize;
         let last = NODES * count;
         let sines: Vec<f64> =
             (0..2 * last).map(|step| (PI * step as f64 / last as f64).sin() / boundary.sqrt()).collect();

@@ -22,13 +22,11 @@ impl StandIn {
         Self { curvature: spread.powi(-2), centre: y.to_vec(), slopes: vec![0.0; y.len()] }
     }
 
-    pub fn slopes_at(&self, fitted: &[f64]) -> Vec<f64> {
-        self.slopes
-            .iter()
-            .zip(&self.centre)
-            .zip(fitted)
-            .map(|((slope, centre), fitted)| slope - self.curvature * (fitted - centre))
-            .collect()
+    /// Its curvature and slopes, times `power`.
+    pub fn at(&self, fitted: &[f64], power: f64) -> (f64, Vec<f64>) {
+        let slope =
+            |((slope, centre), fitted): ((&f64, &f64), &f64)| power * (slope - self.curvature * (fitted - centre));
+        (power * self.curvature, self.slopes.iter().zip(&self.centre).zip(fitted).map(slope).collect())
     }
 
     /// Moves this share of the way to the differences of the true log likelihood about `fitted`.

@@ -19,7 +19,7 @@ use crate::{Bayesian, Model, Posterior, Regression, ald, ald_mixture, scale_mixt
 
 /// A draw names its error law by a place here.
 pub const LINEAR: [Model; 3] = [ald::MODEL, ald_mixture::MODEL, uniform_mixture::MODEL];
-/// The shortest needs about 450 sines.
+/// The shortest needs about 500 sines.
 const LENGTHS: std::ops::RangeInclusive<f64> = 0.01..=1.0;
 
 #[derive(Clone, Copy, Deserialize, Serialize)]

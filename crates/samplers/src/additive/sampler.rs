@@ -1,6 +1,7 @@
 //! The chain: the error law, then the linear coefficients, then each smooth term in turn.
 
 use nalgebra::{DMatrix, DVector};
+use rand::RngExt;
 use serde_json::Value;
 use stickbreak_numerics::linear::{add_product, weighted_sum};
 use stickbreak_numerics::seeds::{Key, Rng};
@@ -41,6 +42,15 @@ pub struct State<'a> {
     adapted: f64,
 }
 
+/// One update of one block.
+#[derive(Clone, Copy)]
+struct Visit {
+    block: usize,
+    /// Of the stand-in. Below one its tails are wider, as the likelihood's own may be.
+    power: f64,
+    adapting: bool,
+}
+
 impl State<'_> {
     /// Takes the change that `add` makes to the fitted values, if it raises the log likelihood by more than `needed`.
     fn attempt(&mut self, needed: f64, add: impl Fn(&mut [f64])) -> bool {
@@ -57,17 +67,17 @@ impl State<'_> {
     /// Preconditioned Crank-Nicolson steps. `log_prior` is of the value, and `add` adds a change of it to the fitted values.
     fn walk(
         &mut self,
-        block: usize,
+        visit: Visit,
         law: &Normal,
         value: &mut DVector<f64>,
-        adapting: bool,
         rng: &mut Rng,
         log_prior: impl Fn(&DVector<f64>) -> f64,
         add: impl Fn(&DVector<f64>, &mut [f64]),
     ) {
+        let Visit { block, power, adapting } = visit;
         let mut scores = law.scores(value);
         for _ in 0..if self.log_likelihood.is_some() { WALKS } else { 1 } {
-            let reach = self.reaches[block].0;
+            let reach = self.reaches[block].0 * power.sqrt();
             let moved_scores = &scores * (1.0 - reach * reach).sqrt() + normals(scores.len(), rng) * reach;
             let moved = law.value(&moved_scores);
             let log_ratio =
@@ -76,7 +86,7 @@ impl State<'_> {
             if accepted {
                 (*value, scores) = (moved, moved_scores);
             }
-            if adapting {
+            if adapting && power == 1.0 {
                 self.reaches[block].adapt(accepted);
             }
         }
@@ -84,12 +94,11 @@ impl State<'_> {
 }
 
 impl Problem<'_> {
-    fn move_line(&self, state: &mut State, adapting: bool, rng: &mut Rng) {
+    fn move_line(&self, state: &mut State, visit: Visit, rng: &mut Rng) {
         let (x, prior, mut beta) = (&self.data.standard.x, &self.beta, state.beta.clone());
-        let information = state.stand_in.curvature * x.nrows() as f64;
-        let pull = weighted_sum(x, &state.stand_in.slopes_at(&state.fitted))
-            + &beta * information
-            + prior.root.tr_mul(&prior.offset);
+        let (curvature, slopes) = state.stand_in.at(&state.fitted, visit.power);
+        let information = curvature * x.nrows() as f64;
+        let pull = weighted_sum(x, &slopes) + &beta * information + prior.root.tr_mul(&prior.offset);
         let Some(law) = Normal::new(
             prior.root.tr_mul(&prior.root) + DMatrix::identity(beta.len(), beta.len()) * information,
             &pull,
@@ -97,16 +106,16 @@ impl Problem<'_> {
             return;
         };
         let add = |change: &DVector<f64>, fitted: &mut [f64]| add_product(fitted, 1.0, x, change.as_slice());
-        state.walk(self.smooths.len(), &law, &mut beta, adapting, rng, |beta| prior.log_density(beta), add);
+        state.walk(visit, &law, &mut beta, rng, |beta| prior.log_density(beta), add);
         state.beta = beta;
     }
 
-    fn move_curve(&self, state: &mut State, block: usize, adapting: bool, rng: &mut Rng) {
-        let ((basis, rows), mut curve, curvature) =
-            (&self.smooths[block], state.curves[block].clone(), state.stand_in.curvature);
+    fn move_curve(&self, state: &mut State, visit: Visit, rng: &mut Rng) {
+        let block = visit.block;
+        let ((basis, rows), mut curve, (curvature, slopes)) =
+            (&self.smooths[block], state.curves[block].clone(), state.stand_in.at(&state.fitted, visit.power));
         let mut sds = basis.sds(curve.hyperparameters[0], curve.hyperparameters[1]);
-        let pull = rows.weighted_sum(&state.stand_in.slopes_at(&state.fitted))
-            + &rows.gram * curve.scaled.component_mul(&sds) * curvature;
+        let pull = rows.weighted_sum(&slopes) + &rows.gram * curve.scaled.component_mul(&sds) * curvature;
         let law_for = |sds: &DVector<f64>| {
             let precision = DMatrix::from_fn(sds.len(), sds.len(), |a, b| {
                 f64::from(a == b) + curvature * sds[a] * rows.gram[(a, b)] * sds[b]
@@ -136,13 +145,21 @@ impl Problem<'_> {
             }
         }
         let add = |change: &DVector<f64>, fitted: &mut [f64]| rows.add(&change.component_mul(&sds), fitted);
-        state.walk(block, &law, &mut curve.scaled, adapting, rng, |scaled| -0.5 * scaled.norm_squared(), add);
+        state.walk(visit, &law, &mut curve.scaled, rng, |scaled| -0.5 * scaled.norm_squared(), add);
         state.curves[block] = curve;
     }
 
     fn move_terms(&self, state: &mut State, adapting: bool, rng: &mut Rng) {
-        self.move_line(state, adapting, rng);
-        (0..self.smooths.len()).for_each(|block| self.move_curve(state, block, adapting, rng));
+        for block in 0..=self.smooths.len() {
+            let power =
+                if state.log_likelihood.is_some() && rng.random_bool(0.3) { size_between(0.05, 1.0, rng) } else { 1.0 };
+            let visit = Visit { block, power, adapting };
+            if block < self.smooths.len() {
+                self.move_curve(state, visit, rng)
+            } else {
+                self.move_line(state, visit, rng)
+            }
+        }
     }
 
     fn learn(&self, state: &mut State, share: f64) {

@@ -26,6 +26,7 @@ pub struct Stored<'a> {
     occupied: &'a [f64],
     /// The latent values that follow.
     pub after: &'a [f64],
+    spares: usize,
 }
 
 impl Weights {
@@ -53,7 +54,12 @@ impl<'a> Stored<'a> {
     pub fn read(latent: &'a [f64]) -> Self {
         let (base, others) = latent[4..].split_at(latent[2] as usize);
         let (occupied, after) = others.split_at(latent[3] as usize);
-        Self { seed: latent[0] as u64, rest: latent[1], base, occupied, after }
+        Self { seed: latent[0] as u64, rest: latent[1], base, occupied, after, spares: 0 }
+    }
+
+    /// Makes `expand` add this many atoms from the base measure, of next to no weight.
+    pub fn with_spares(self, spares: usize) -> Self {
+        Self { spares, ..self }
     }
 
     /// The unoccupied atoms come from this generator's first stream.
@@ -71,6 +77,7 @@ impl<'a> Stored<'a> {
             values.extend(draw_base(&mut rng));
             left = after;
         }
+        (0..self.spares).for_each(|_| values.extend([1e-40].into_iter().chain(draw_base(&mut rng))));
         values
     }
 }

@@ -30,10 +30,10 @@ pub fn padded(rows: usize) -> usize {
 /// A standard score times this is what [`bell`] takes: the root of 1 / (2 ln 2).
 pub const BELL_RATE: f64 = 0.849_321_800_288_019_1;
 
-/// 2^(-x^2), down to a floor that is far below [`TINY`].
+/// 2^(-x^2), down to a floor that is far below [`TINY`] and keeps products from being subnormal, which is very slow.
 #[inline(always)]
 pub fn bell(x: f32) -> f32 {
-    elementary::exp2_negative_single(x * x)
+    elementary::exp2_negative_single(if x * x < 90.0 { x * x } else { 90.0 })
 }
 
 #[derive(Clone)]

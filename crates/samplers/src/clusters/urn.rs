@@ -66,7 +66,7 @@ impl Table {
                 .zip(logs)
                 .for_each(|(gap, (greatest, log))| *gap = (greatest - log) as f32);
             for value in &mut column[places] {
-                *value = exp2_negative_single(if *value < -60.0 { -60.0 } else { *value } * std::f32::consts::LOG2_E);
+                *value = exp2_negative_single(value.clamp(-60.0, 62.0) * std::f32::consts::LOG2_E);
             }
         });
         column

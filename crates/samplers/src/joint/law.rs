@@ -19,8 +19,7 @@ const PATTERNS_KEPT: usize = 16;
 pub struct Measure(Vec<f64>);
 
 impl Measure {
-    pub fn new(layout: &Layout, rows: usize, concentration: f64, latent: &[f64]) -> Self {
-        let stored = Stored::read(latent);
+    pub fn new(layout: &Layout, rows: usize, concentration: f64, stored: Stored) -> Self {
         let mut values = stored.expand(concentration, rows, |rng| layout.draw_atom(stored.base, rng));
         values
             .chunks_mut(layout.atom_length() + 1)
@@ -29,8 +28,8 @@ impl Measure {
     }
 
     /// Its first variable is the concentration.
-    pub fn of_draw(layout: &Layout, rows: usize, draw: Draw) -> Self {
-        Self::new(layout, rows, draw.scalars[0], draw.latent)
+    pub fn of_draw(layout: &Layout, rows: usize, draw: Draw, spares: usize) -> Self {
+        Self::new(layout, rows, draw.scalars[0], Stored::read(draw.latent).with_spares(spares))
     }
 
     /// With the logarithms of their weights.
@@ -112,9 +111,9 @@ pub struct Law {
 }
 
 impl Law {
-    pub fn new(data: &Regression, draws: &Draws) -> Self {
+    pub fn new(data: &Regression, draws: &Draws, spares: usize) -> Self {
         let layout = Layout::new(data);
-        let measures = draws.iter().map(|draw| Measure::of_draw(&layout, data.rows(), draw)).collect();
+        let measures = draws.iter().map(|draw| Measure::of_draw(&layout, data.rows(), draw, spares)).collect();
         Self { layout, measures, concentrations: draws.variable(0).collect(), marginals: Mutex::default() }
     }
 

@@ -39,7 +39,7 @@ pub const MODEL: Model = Model {
     fitting: Fitting::Bayesian(Bayesian {
         check_prior: |prior, _| prior::Settings::read(prior).map(drop),
         posterior: |data, levels, prior| Ok(Box::new(sampler::Joint::new(data, levels, prior)?)),
-        law: |data, _, draws| Box::new(NormalMixtureLaw(law::Law::new(data, draws))),
-        left_out: |data, _, draws| urns(data, || law::Law::new(data, draws)),
+        law: |data, _, draws| Box::new(NormalMixtureLaw(law::Law::new(data, draws, 0))),
+        left_out: |data, _, draws| urns(data, |spares| law::Law::new(data, draws, spares)),
     }),
 };

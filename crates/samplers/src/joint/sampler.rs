@@ -30,6 +30,8 @@ const MOST_WATCHED_LEVELS: usize = 3;
 
 /// Updates of the whole state for each draw of G, which costs as much as one.
 const ROUNDS: usize = 4;
+/// With more, one round is long enough.
+const MANY_ROWS: usize = 5000;
 
 /// A value that the chain imputes.
 struct Unknown {
@@ -166,7 +168,8 @@ impl<'a> Joint<'a> {
     /// A row's missing covariates start at their mean, so such a chain is not yet at the draw's posterior.
     fn resume(&self, draw: Draw, state: &mut State, rng: &mut Rng) {
         let (layout, dimension) = (&self.layout, self.layout.dimension());
-        let (base, measure) = (&Stored::read(draw.latent).base[2..], Measure::of_draw(layout, self.data.rows(), draw));
+        let (base, measure) =
+            (&Stored::read(draw.latent).base[2..], Measure::of_draw(layout, self.data.rows(), draw, 0));
         let spread = unpack(&base[dimension..], dimension);
         let scale = inverse(&gram(&base[dimension + packed_length(dimension)..], dimension));
         state.base =
@@ -198,8 +201,10 @@ impl<'a> Joint<'a> {
     ) -> (Vec<f64>, Measure, f64) {
         let mut latent = Vec::new();
         weights.write(&base.values, &partition.atoms, &mut latent);
-        let (measure, last) =
-            (Measure::new(&self.layout, self.data.rows(), concentration, &latent), self.layout.numeric.len());
+        let (measure, last) = (
+            Measure::new(&self.layout, self.data.rows(), concentration, Stored::read(&latent)),
+            self.layout.numeric.len(),
+        );
         let shift: f64 = measure
             .atoms(&self.layout)
             .map(|(log_weight, atom)| log_weight.exp() * (atom[last] - base.mean[last]))
@@ -230,7 +235,7 @@ impl Sampler for Joint<'_> {
     }
 
     fn sweep(&self, state: &mut State, _: bool, rng: &mut Rng) {
-        for _ in 0..ROUNDS {
+        for _ in 0..if self.data.rows() > MANY_ROWS { 1 } else { ROUNDS } {
             self.impute(state, rng);
             let kernel = self.kernel(&state.base, &state.values);
             state.partition.relabel(&kernel, state.concentration, rng);

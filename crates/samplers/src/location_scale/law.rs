@@ -16,8 +16,8 @@ pub struct Stored {
 
 impl Stored {
     /// G's base is the concentration and the base measure; after G come b and g.
-    pub fn new(data: &Regression, latent: &[f64]) -> Self {
-        let measure = clusters::Stored::read(latent);
+    pub fn new(data: &Regression, latent: &[f64], spares: usize) -> Self {
+        let measure = clusters::Stored::read(latent).with_spares(spares);
         let (concentration, base) = (measure.base[0], ScalarNormal::from_values(&measure.base[1..]));
         let atoms = measure.expand(concentration, data.rows(), |rng| base.draw(rng).into());
         let errors = atoms
@@ -53,10 +53,10 @@ pub struct Law {
 }
 
 impl Law {
-    pub fn new(data: &Regression, draws: &Draws) -> Self {
+    pub fn new(data: &Regression, draws: &Draws, spares: usize) -> Self {
         Self {
             centres: data.covariate_moments().0,
-            draws: draws.iter().map(|draw| Stored::new(data, draw.latent)).collect(),
+            draws: draws.iter().map(|draw| Stored::new(data, draw.latent, spares)).collect(),
         }
     }
 }

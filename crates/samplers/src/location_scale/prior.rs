@@ -69,15 +69,12 @@ impl<'a> Problem<'a> {
             OneOrMany::Many(spreads.iter().map(|spread| Positive(1.0 / (spread * (count as f64).sqrt()))).collect());
         let (means, sds) =
             settings.spread.get_or_insert(Normals { mean: OneOrMany::One(Finite(0.0)), sd }).expand(count)?;
-        let gamma = GammaPrior {
-            shape: Positive(crate::tune("GS", 1.0)),
-            rate: Positive(crate::tune("GR", 1.0) / (unit * unit)),
-        };
+        let gamma = GammaPrior { shape: Positive(1.0), rate: Positive(1.0 / (unit * unit)) };
         let base_scale = *settings.base_scale.get_or_insert(NumberOr::Prior(gamma));
         let base = ScalarNormal {
             mean: 0.0,
-            sd: settings.base_sd.get_or_insert(Positive(crate::tune("SD", 1.5) * unit)).0,
-            shape: settings.base_shape.get_or_insert(Positive(crate::tune("SH", 1.5))).0,
+            sd: settings.base_sd.get_or_insert(Positive(1.5 * unit)).0,
+            shape: settings.base_shape.get_or_insert(Positive(1.5)).0,
             scale: prior_mean(base_scale),
         };
         let step = rounding_step(

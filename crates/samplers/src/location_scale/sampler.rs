@@ -60,7 +60,7 @@ impl Problem<'_> {
     }
 
     fn resume(&self, draw: Draw, state: &mut State, rng: &mut Rng) {
-        let (stored, standard) = (Stored::new(self.data, draw.latent), &self.data.standard);
+        let (stored, standard) = (Stored::new(self.data, draw.latent, 0), &self.data.standard);
         let spread = self.to_user.solve_upper_triangular_unchecked(&DVector::from_column_slice(&stored.spread));
         state.lines = Lines { location: standard.standard_coefficients(&stored.line), spread };
         let mut label = |row: usize| {
@@ -82,7 +82,7 @@ impl Problem<'_> {
         weights.write(&[&[*concentration][..], &base.values()].concat(), &partition.atoms, &mut latent);
         latent.extend(line.iter().chain(&spread));
         let (mut errors, mut scalars, mut quantile) = (Mixtures::default(), Vec::new(), [0.0]);
-        errors.push(Stored::new(self.data, &latent).errors);
+        errors.push(Stored::new(self.data, &latent, 0).errors);
         for &level in &self.levels {
             errors.quantile(&[], level, &mut quantile);
             let standard = &lines.location + lines.spread.clone().insert_row(0, 1.0) * quantile[0];

@@ -29,8 +29,12 @@ pub struct Urns<'a, C> {
     urns: Vec<Urn>,
 }
 
-pub fn urns<'a, C: Components + 'a>(data: &'a Regression, model: impl FnOnce() -> C) -> Option<Box<dyn LeftOut + 'a>> {
-    let model = (data.rows() <= MOST_ROWS).then(model)?;
+/// `model` is given a number of spare atoms to add to each G. Few rows lean on the base measure more, and can afford more.
+pub fn urns<'a, C: Components + 'a>(
+    data: &'a Regression,
+    model: impl FnOnce(usize) -> C,
+) -> Option<Box<dyn LeftOut + 'a>> {
+    let model = (data.rows() <= MOST_ROWS).then(|| model((2000 / data.rows()).min(100)))?;
     let urn = |(concentration, weights): (f64, Vec<f64>)| Urn {
         counts: vec![0.0; weights.len()],
         inverses: weights.iter().map(|weight| 1.0 / weight.max(1e-200)).collect(),

@@ -27,8 +27,9 @@ pub struct Stored {
 }
 
 impl Stored {
-    pub fn new(data: &Regression, kind: u8, draw: Draw) -> Self {
-        let ((beta, own), measure) = (draw.scalars.split_at(data.width()), clusters::Stored::read(draw.latent));
+    pub fn new(data: &Regression, kind: u8, draw: Draw, spares: usize) -> Self {
+        let ((beta, own), measure) =
+            (draw.scalars.split_at(data.width()), clusters::Stored::read(draw.latent).with_spares(spares));
         let (count, alpha, tau) = (data.covariates().len(), own[2], if kind == DEPENDENT { 1.0 } else { own[3] });
         let (atom_length, atoms) = if kind == DEPENDENT {
             let (means, sds) = measure.base[..2 * (count + 1)].split_at(count + 1);
@@ -98,8 +99,8 @@ pub fn draw_label(stored: &Stored, data: &Regression, row: usize, rng: &mut Rng)
 pub struct Law(Vec<Stored>);
 
 impl Law {
-    pub fn new(data: &Regression, kind: u8, draws: &Draws) -> Self {
-        Self(draws.iter().map(|draw| Stored::new(data, kind, draw)).collect())
+    pub fn new(data: &Regression, kind: u8, draws: &Draws, spares: usize) -> Self {
+        Self(draws.iter().map(|draw| Stored::new(data, kind, draw, spares)).collect())
     }
 }
 

@@ -87,8 +87,8 @@ const fn model<const KIND: u8>(
         fitting: Fitting::Bayesian(Bayesian {
             check_prior: |prior, width| Settings::read(prior, width).map(drop),
             posterior: |data, _, prior| Ok(Box::new(Problem::new(data, KIND, prior)?)),
-            law: |data, _, draws| Box::new(NormalMixtureLaw(law::Law::new(data, KIND, draws))),
-            left_out: |data, _, draws| urns(data, || law::Law::new(data, KIND, draws)),
+            law: |data, _, draws| Box::new(NormalMixtureLaw(law::Law::new(data, KIND, draws, 0))),
+            left_out: |data, _, draws| urns(data, |spares| law::Law::new(data, KIND, draws, spares)),
         }),
     }
 }

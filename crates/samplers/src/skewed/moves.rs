@@ -4,6 +4,8 @@
 //! time sigma2 loses the change in its variance. So the errors keep their mean and spread while
 //! their shape changes, and the Jacobian is one.
 
+use std::sync::Arc;
+
 use nalgebra::DVector;
 use rand::RngExt;
 use rand_distr::Open01;
@@ -17,7 +19,7 @@ use crate::variates::{choose, log_uniform, normal, size_between};
 /// The log odds of a newborn's share of its parent's weight are logistic with this scale.
 const SHARE_SPREAD: f64 = 1.7;
 /// A size above this many units explains at most a few outliers, and is left out of the shear.
-const WILD: f64 = 12.0;
+const WILD: f64 = 30.0;
 
 /// The least squares fit to the mean of V, and the mean of its square.
 pub struct Moments(DVector<f64>, f64);
@@ -28,6 +30,8 @@ pub struct Walker<'a> {
     pub point: Point,
     pub log_density: f64,
     pub moments: Moments,
+    /// True while theta may not reach or cross one half.
+    pub keeps_side: bool,
 }
 
 impl<'a> Walker<'a> {
@@ -37,6 +41,7 @@ impl<'a> Walker<'a> {
             view,
             log_density: view.log_density(&point, f64::NEG_INFINITY),
             moments: moments(problem, view, &point),
+            keeps_side: false,
             point,
         }
     }
@@ -62,7 +67,8 @@ impl<'a> Walker<'a> {
         let mut proposal = self.point.clone();
         let Some(log_ratio) = self.propose(&mut proposal, rng) else { return };
         let moments = moments(self.problem, self.view, &proposal);
-        if !self.shear(&mut proposal, &moments, rng.random_bool(0.7)) {
+        let changes_side = proposal.parameters.theta.total_cmp(&0.5) != self.point.parameters.theta.total_cmp(&0.5);
+        if (self.keeps_side && changes_side) || !self.shear(&mut proposal, &moments, rng.random_bool(0.6)) {
             return;
         }
         let needed = self.log_density + log_uniform(rng) - log_ratio;
@@ -75,19 +81,24 @@ impl<'a> Walker<'a> {
     /// Gives the part of the log acceptance ratio that the view's density leaves out.
     fn propose(&self, to: &mut Point, rng: &mut Rng) -> Option<f64> {
         let (problem, count) = (self.problem, to.sizes.large.len());
-        let step = size_between((3.0 / (problem.data.rows() as f64).sqrt()).min(0.3), 2.0, rng);
+        let step = size_between((40.0 / problem.data.rows() as f64).clamp(0.004, 0.3), 2.0, rng);
         let is_labelled = self.view.clusters.is_some();
         match rng.random_range(0..if is_labelled { 4 } else { 12 }) {
             _ if count == 0 => None,
-            0 => self.walk_theta(to, step, rng),
-            1 => {
-                self.grow(to, step * normal(rng));
-                Some(self.jump_theta(to, rng))
+            0 if rng.random() => self.walk_theta(to, step, rng),
+            kind @ (0 | 1) => {
+                let log_ratio = if kind == 0 { self.walk_theta(to, step, rng)? } else { self.jump_theta(to, rng) };
+                // The likelier sign keeps about its place.
+                let [from, reached] = [&self.point, to].map(|point| 0.5 + (point.parameters.theta - 0.5).abs());
+                self.grow(to, (from / reached).ln() + 0.5 * step * normal(rng));
+                Some(log_ratio)
             }
-            2 => {
+            2 if rng.random() => {
                 self.grow(to, 0.5 * step * normal(rng));
                 Some(0.0)
             }
+            2 if rng.random_bool(0.7) => self.lift(to, 1.0, size_between(0.05, 3.0, rng) * normal(rng)),
+            2 => self.reflect(to),
             3 | 4 => {
                 let (weight, size) =
                     &mut to.sizes.large[choose(self.point.sizes.large.iter().map(|(weight, _)| weight.sqrt()), rng)];
@@ -131,6 +142,26 @@ impl<'a> Walker<'a> {
         if let NumberOr::Prior(_) = self.problem.tau {
             to.parameters.tau *= (2.0 * step).exp();
         }
+    }
+
+    /// Adds to every size. With theta near zero or one, the intercept then makes up for nearly all of it.
+    fn lift(&self, to: &mut Point, sign: f64, lift: f64) -> Option<f64> {
+        let lifted = |size: &mut _| {
+            let log_jacobian;
+            (*size, log_jacobian) = self.problem.lifted(Arc::as_ref(size), sign, lift)?;
+            Some(log_jacobian)
+        };
+        to.sizes.atoms_mut().map(lifted).sum()
+    }
+
+    /// With theta near zero or one, reversing the sizes' order and the signs' odds leaves nearly the same errors.
+    fn reflect(&self, to: &mut Point) -> Option<f64> {
+        let (NumberOr::Prior(prior), theta) = (self.problem.theta, to.parameters.theta) else { return None };
+        let levels = || to.sizes.atoms().map(|size| self.problem.level(size));
+        let ends = levels().fold(f64::MAX, f64::min) + levels().fold(0.0, f64::max);
+        to.parameters.theta = 1.0 - theta;
+        let log_ratio = self.lift(to, -1.0, ends)?;
+        Some(log_ratio + (prior.b.0 - prior.a.0) * (theta / (1.0 - theta)).ln())
     }
 
     fn replace(&self, to: &mut Point, rng: &mut Rng) -> Option<f64> {

@@ -22,6 +22,8 @@ const RUN: usize = 40;
 const RUNS: usize = 2;
 /// Exact moves in a sweep, where the errors cannot be binned.
 const STEPS: usize = 60;
+/// Until its errors have a shape, a chain would leave its mode by chance, and all might then agree on the wrong one.
+const SETTLING: usize = 80;
 /// Bins to one sigma.
 const FINENESS: f64 = 2.5;
 
@@ -34,11 +36,13 @@ pub struct State {
     pub symmetric_probability: f64,
     /// About the least sigma that warm-up met.
     low_sigma: f64,
+    /// The sweeps of warm-up for which theta still keeps to its side of one half.
+    settling: usize,
 }
 
 impl Problem<'_> {
     fn walk(&self, state: &State, view: &View, point: Point, rng: &mut Rng) -> (Point, f64) {
-        let mut walker = Walker::new(self, view, point);
+        let mut walker = Walker { keeps_side: state.settling > 0, ..Walker::new(self, view, point) };
         if self.kind == PLAIN && self.data.standard.has_intercept {
             let spacing = state.low_sigma / FINENESS * (200.0 / self.data.rows() as f64).powf(0.2);
             let binned = view.binned(spacing, &walker.point.sizes.pinned);
@@ -46,7 +50,7 @@ impl Problem<'_> {
         } else {
             (0..STEPS).for_each(|_| walker.step(rng));
         }
-        let probability = walker.draw_symmetry(rng);
+        let probability = if walker.keeps_side { f64::NAN } else { walker.draw_symmetry(rng) };
         (walker.point, probability)
     }
 
@@ -115,11 +119,19 @@ impl Problem<'_> {
 
     fn state(&self, parameters: Parameters, partition: Partition) -> State {
         let (y, weights) = (self.data.standard.y.clone(), Weights::default());
-        State { parameters, partition, y, weights, symmetric_probability: f64::NAN, low_sigma: 0.5 * self.unit }
+        State {
+            parameters,
+            partition,
+            y,
+            weights,
+            symmetric_probability: f64::NAN,
+            low_sigma: 0.5 * self.unit,
+            settling: SETTLING,
+        }
     }
 
     fn resumed(&self, draw: Draw, rng: &mut Rng) -> State {
-        let (stored, standard) = (Stored::new(self.data, self.kind, draw), &self.data.standard);
+        let (stored, standard) = (Stored::new(self.data, self.kind, draw, 0), &self.data.standard);
         let beta = standard.standard_coefficients(&stored.beta);
         let parameters =
             Parameters { beta, sigma2: stored.sigma2, theta: stored.theta, tau: stored.tau, alpha: stored.alpha };
@@ -161,11 +173,12 @@ impl Problem<'_> {
 fn run_binned<'a>(exact: &mut Walker<'a>, binned: &View<'a>, rng: &mut Rng) {
     let mut start = exact.point.clone();
     start.sizes.pinned.iter_mut().enumerate().for_each(|(place, (row, _))| *row = place);
-    let mut rough = Walker::new(exact.problem, binned, start);
+    let mut rough = Walker { keeps_side: exact.keeps_side, ..Walker::new(exact.problem, binned, start) };
     let before = rough.log_density;
-    (0..RUN).for_each(|_| rough.step(rng));
+    // A binned move costs the same at any number of rows, and the rest of a sweep does not.
+    (0..RUN * (exact.problem.data.rows() / 400).clamp(1, 40)).for_each(|_| rough.step(rng));
     rough.point.sizes.pinned.clone_from(&exact.point.sizes.pinned);
-    let end = Walker::new(exact.problem, exact.view, rough.point);
+    let end = Walker { keeps_side: exact.keeps_side, ..Walker::new(exact.problem, exact.view, rough.point) };
     if (end.log_density - exact.log_density) - (rough.log_density - before) > log_uniform(rng) {
         *exact = end;
     }
@@ -186,6 +199,7 @@ impl Sampler for Problem<'_> {
     }
 
     fn sweep(&self, state: &mut State, adapting: bool, rng: &mut Rng) {
+        state.settling = if adapting { state.settling.saturating_sub(1) } else { 0 };
         if self.kind == CONDITIONAL {
             self.move_with_labels_fixed(state, rng);
         } else {

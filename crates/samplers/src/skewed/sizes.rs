@@ -64,6 +64,10 @@ pub struct LogLinear {
     information: DVector<f64>,
     /// Adding these parameters multiplies the size by e.
     growth: DVector<f64>,
+    /// The mean of the log size over the rows is the first plus the second times the parameters.
+    level: (f64, DVector<f64>),
+    /// The parameters of a constant size of one unit.
+    flat: Atom,
     /// The mean and sd of each parameter of a newborn.
     newborn: Vec<(f64, f64)>,
 }
@@ -89,7 +93,9 @@ impl LogLinear {
             let strength = width as f64 / NEWBORN_SPREAD.powi(2);
             (strength * pull / (1.0 + strength * information), (1.0 + strength * information).sqrt().recip())
         });
-        Ok(Self {
+        let mut built = Self {
+            level: (offsets.mean(), design.row_mean_tr()),
+            flat: Atom::new(),
             base,
             means,
             newborn: newborn.collect(),
@@ -98,7 +104,9 @@ impl LogLinear {
             offsets: offsets.data.into(),
             design,
             information,
-        })
+        };
+        built.flat = built.constant_size(unit);
+        Ok(built)
     }
 
     /// The constant and slopes that are stored.
@@ -198,6 +206,29 @@ impl Problem<'_> {
         self.size(
             moved.map(|(value, information)| value + normal(rng) / (1.0 + strength * information).sqrt()).collect(),
         )
+    }
+
+    /// The geometric mean of a size over the rows, in units.
+    pub fn level(&self, size: &Size) -> f64 {
+        self.log_linear
+            .as_ref()
+            .map_or(size.typical, |own| (own.level.0 + dot(own.level.1.as_slice(), &size.parameters)).exp())
+    }
+
+    /// `lift + sign * size`, to first order in the covariates, with the log Jacobian. Nothing if it would not be positive.
+    pub fn lifted(&self, size: &Size, sign: f64, lift: f64) -> Option<(Arc<Size>, f64)> {
+        let (mut parameters, level) = (size.parameters.clone(), self.level(size));
+        let growth = Some((sign + lift / level).ln()).filter(|growth| growth.is_finite())?;
+        match &self.log_linear {
+            None => parameters[0] += growth,
+            Some(own) => {
+                let (log_level, shrink) = (level.ln(), sign / growth.exp());
+                for ((value, flat), rise) in parameters.iter_mut().zip(&own.flat).zip(&own.growth) {
+                    *value = flat + (log_level + growth) * rise + (*value - flat - log_level * rise) * shrink;
+                }
+            }
+        }
+        Some((self.size(parameters), -growth * size.parameters.len() as f64))
     }
 
     /// The size times e to the power `step`.

@@ -46,17 +46,28 @@ def normal(y: float, event: float, mean: Array, sd: Array) -> Array:
 def location_scale(fit: Table, x: Array, y: Array, event: Array) -> Batch:
     prior = fit["prior"]
     beta = rng.normal(prior["beta"]["mean"], prior["beta"]["sd"], (SIZE, 2))
-    g, alpha, scale = rng.normal(prior["spread"]["mean"], prior["spread"]["sd"], SIZE), gamma(prior["alpha"]), gamma(prior["base_scale"])
+    g, alpha, scale = (
+        rng.normal(prior["spread"]["mean"], prior["spread"]["sd"], SIZE),
+        gamma(prior["alpha"]),
+        gamma(prior["base_scale"]),
+    )
     weights, means = sticks(alpha), rng.normal(0, prior["base_sd"], (SIZE, STICKS))
     sds = np.sqrt(scale[:, None] / rng.gamma(prior["base_shape"], 1, (SIZE, STICKS)))
     spread, line = 1 + np.outer(g, x - x.mean()), beta[:, :1] + beta[:, 1:] * x
-    rows = [(weights * normal(y[i], event[i], line[:, [i]] + spread[:, [i]] * means, abs(spread[:, [i]]) * sds)).sum(1) for i in range(len(y))]
+    rows = [
+        (weights * normal(y[i], event[i], line[:, [i]] + spread[:, [i]] * means, abs(spread[:, [i]]) * sds)).sum(1)
+        for i in range(len(y))
+    ]
     quantile, step = np.zeros(SIZE), 4.0
     for _ in range(14):
         quantile += step * np.sign(fit["quantile"] - (weights * ndtr((quantile[:, None] - means) / sds)).sum(1))
         step /= 2
     variables = {"beta[Intercept]": beta[:, 0] + (1 - g * x.mean()) * quantile, "beta[x]": beta[:, 1] + g * quantile}
-    return variables | {"spread[x]": g, "alpha": alpha, "base_scale": scale}, np.array(rows).T, (spread.min(1) > 0) * 1.0
+    return (
+        variables | {"spread[x]": g, "alpha": alpha, "base_scale": scale},
+        np.array(rows).T,
+        (spread.min(1) > 0) * 1.0,
+    )
 
 
 def additive(fit: Table, x: Array, y: Array, event: Array) -> Batch:
@@ -67,7 +78,12 @@ def additive(fit: Table, x: Array, y: Array, event: Array) -> Batch:
     curve = amplitude[:, None] * (np.linalg.cholesky(covariance) @ rng.normal(size=(SIZE, len(x), 1)))[..., 0]
     design = np.c_[np.ones(len(x)), x]
     errors = (y - beta @ design.T - curve + curve @ design @ np.linalg.pinv(design))[..., None]
-    variables = {"beta[Intercept]": beta[:, 0], "beta[s(x)]": beta[:, 1], "amplitude[s(x)]": amplitude, "length_scale[s(x)]": length}
+    variables = {
+        "beta[Intercept]": beta[:, 0],
+        "beta[s(x)]": beta[:, 1],
+        "amplitude[s(x)]": amplitude,
+        "length_scale[s(x)]": length,
+    }
     if "sigma" in prior:
         variables["sigma"] = inverse_gamma(prior["sigma"])
         weights, scales = np.ones((2, SIZE, 1, 1)), np.stack([variables["sigma"][:, None, None]] * 2)
@@ -87,20 +103,36 @@ def additive(fit: Table, x: Array, y: Array, event: Array) -> Batch:
 
 def skewed(fit: Table, x: Array, y: Array, event: Array) -> Batch:
     prior = fit["prior"]
-    slope, sigma2, tau = rng.normal(prior["beta"]["mean"], prior["beta"]["sd"], SIZE), inverse_gamma(prior["sigma2"]), inverse_gamma(prior["tau"])
-    theta = np.where(rng.random(SIZE) < prior["theta"]["symmetric"], 0.5, rng.beta(prior["theta"]["a"], prior["theta"]["b"], SIZE))
+    slope, sigma2, tau = (
+        rng.normal(prior["beta"]["mean"], prior["beta"]["sd"], SIZE),
+        inverse_gamma(prior["sigma2"]),
+        inverse_gamma(prior["tau"]),
+    )
+    theta = np.where(
+        rng.random(SIZE) < prior["theta"]["symmetric"], 0.5, rng.beta(prior["theta"]["a"], prior["theta"]["b"], SIZE)
+    )
     weights, sizes = sticks(gamma(prior["alpha"])), abs(rng.normal(size=(SIZE, STICKS))) * np.sqrt(tau)[:, None]
     up, sd = theta[:, None], np.sqrt(sigma2)[:, None]
     rows = [
-        (weights * sum(abs(lean) * normal(y[i], event[i], slope[:, None] * x[i] + lean * sizes, sd) for lean in (up, up - 1))).sum(1)
+        (
+            weights
+            * sum(abs(lean) * normal(y[i], event[i], slope[:, None] * x[i] + lean * sizes, sd) for lean in (up, up - 1))
+        ).sum(1)
         for i in range(len(y))
     ]
-    return {"beta[x]": slope, "sigma2": sigma2, "tau": tau, "theta": theta, "symmetric": (theta == 0.5) * 1.0}, np.array(rows).T, 1.0
+    return (
+        {"beta[x]": slope, "sigma2": sigma2, "tau": tau, "theta": theta, "symmetric": (theta == 0.5) * 1.0},
+        np.array(rows).T,
+        1.0,
+    )
 
 
 def joint(fit: Table, x: Array, y: Array, groups: list[str]) -> Batch:
     prior = fit["prior"]
-    alpha, centre = gamma(prior["alpha"]), rng.multivariate_normal(prior["mean"]["mean"], prior["mean"]["covariance"], SIZE)
+    alpha, centre = (
+        gamma(prior["alpha"]),
+        rng.multivariate_normal(prior["mean"]["mean"], prior["mean"]["covariance"], SIZE),
+    )
     spread = np.linalg.cholesky(invwishart.rvs(*prior["mean_covariance"].values(), SIZE, rng))[:, None]
     scale = np.linalg.cholesky(wishart.rvs(*prior["wishart_scale"].values(), SIZE, rng))[:, None]
     weights, means = sticks(alpha), centre[:, None] + (spread @ rng.normal(size=(SIZE, STICKS, 2, 1)))[..., 0]
@@ -113,7 +145,9 @@ def joint(fit: Table, x: Array, y: Array, groups: list[str]) -> Batch:
         if not np.isnan(own_x):
             weight = weight * normal(own_x, 1, means[..., 1], np.sqrt(xx))
             mean, variance = mean + yx / xx * (own_x - means[..., 1]), yy - yx * yx / xx
-        rows.append((weight * normal(-own_y, own_y > fit["left_limit"], -mean, np.sqrt(variance))).sum(1) / weight.sum(1))
+        rows.append(
+            (weight * normal(-own_y, own_y > fit["left_limit"], -mean, np.sqrt(variance))).sum(1) / weight.sum(1)
+        )
         of_covariates *= weight.sum(1)
     return {"alpha": alpha, "response_mean": (weights * means[..., 0]).sum(1)}, np.array(rows).T, of_covariates
 
@@ -124,12 +158,22 @@ def ratio(tops: Array, bottoms: Array) -> tuple[float, float]:
 
 
 def record(case: Path) -> None:
-    fit, rows = tomllib.loads((case / "fit.toml").read_text()), list(csv.DictReader((case / "data.csv").read_text().splitlines()))
+    fit, rows = (
+        tomllib.loads((case / "fit.toml").read_text()),
+        list(csv.DictReader((case / "data.csv").read_text().splitlines())),
+    )
     x, y, event = (np.array([float(row.get(name, 1) or "nan") for row in rows]) for name in ("x", "y", "event"))
-    models: dict[str, Callable[..., Batch]] = {"location-scale-mixture": location_scale, "additive-gp": additive, "skewed-dp": skewed, "joint-mixture": joint}
+    models: dict[str, Callable[..., Batch]] = {
+        "location-scale-mixture": location_scale,
+        "additive-gp": additive,
+        "skewed-dp": skewed,
+        "joint-mixture": joint,
+    }
     totals, moments, left_out = [], [], []
     for _ in range(BATCHES):
-        variables, likelihoods, others = models[fit["model"]](fit, x, y, [row["g"] for row in rows] if "g" in rows[0] else event)
+        variables, likelihoods, others = models[fit["model"]](
+            fit, x, y, [row["g"] for row in rows] if "g" in rows[0] else event
+        )
         weights = likelihoods.prod(1) * others
         totals.append(weights.sum())
         moments.append([[weights @ values, weights @ values**2] for values in variables.values()])

@@ -18,7 +18,7 @@ fn the_starters_run_and_never_replace_an_edited_file() {
     assert_eq!(scratch.text("paper/fit.toml"), edited);
     assert_has(&scratch.run("fit paper/fit.toml").stdout, "beta[groupcontrol,0.9]");
     scratch.write("paper/fit.toml", edited.replace("\"control\"]", "\"contrl\"]"));
-    scratch.refuses("fit paper/fit.toml", &["\"control\" is not among its `levels`", "row 2"]);
+    scratch.refuses("fit paper/fit.toml", &["\"control\" is not among its `levels`", "line 2"]);
 }
 
 #[test]

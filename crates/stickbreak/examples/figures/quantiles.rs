@@ -1,6 +1,5 @@
-//! Draws the experiments' own figures into results/. The justfile runs it from the repository's root.
+//! The experiments of Kottas and Krnjajić (2009).
 
-use std::error::Error;
 use std::path::Path;
 
 use rand::RngExt;
@@ -10,26 +9,19 @@ use stickbreak::generators::{Generator, Simulator};
 use stickbreak::report::Sheet;
 use stickbreak::report::plot::{Colour, Figure, Mark, Panel, Point, histogram};
 use stickbreak::study::{Choice, Origin};
+use stickbreak::tables::Table;
 use stickbreak::{MODELS, Unwatched};
 use stickbreak_numerics::seeds::Key;
 use stickbreak_numerics::special::{normal_cdf, normal_quantile};
 use stickbreak_numerics::statistics::{kaplan_meier, order_statistic};
 
-type Outcome = Result<(), Box<dyn Error>>;
-
-fn save(path: &str, figure: Figure) -> Outcome {
-    Ok(std::fs::write(Path::new("results").join(path), figure.svg()?)?)
-}
-
-fn evenly(low: f64, high: f64) -> Vec<f64> {
-    (0..=200).map(|step| low + (high - low) * f64::from(step) / 200.0).collect()
-}
+use crate::{Outcome, densities, evenly, save};
 
 fn steps(heights: impl IntoIterator<Item = Point>, mut before: f64) -> Vec<Point> {
     heights.into_iter().flat_map(|(x, height)| [(x, std::mem::replace(&mut before, height)), (x, height)]).collect()
 }
 
-fn prior() -> Outcome {
+pub fn prior() -> Outcome {
     let mut panel = Panel::new("Draws of G from DP(20, N(0, 1))", "x", "G(x)");
     for path in 0..7 {
         let (mut rng, mut left, mut atoms) = (Key::new(1).stream(path as u64), 1.0, Vec::new());
@@ -51,7 +43,7 @@ fn prior() -> Outcome {
 }
 
 /// The first replicate of each cell, with chains that run until they converge.
-fn error_density() -> Outcome {
+pub fn error_density() -> Outcome {
     let flags = Map::from_iter([("draws".to_owned(), json!(null))]);
     let plan = Origin::plan(Path::new("configs/error-density.toml"), flags, MODELS)?;
     let mut panels = Vec::new();
@@ -87,7 +79,7 @@ fn error_density() -> Outcome {
     )
 }
 
-fn small_cell() -> Outcome {
+pub fn small_cell() -> Outcome {
     const LEVELS: [f64; 4] = [0.25, 0.5, 0.75, 0.9];
     let (mut densities, mut survivals, mut cpos, mut percentiles) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     let headings =
@@ -175,11 +167,26 @@ fn small_cell() -> Outcome {
     save("small-cell/cpo.svg", Figure::new("", "", "", cpos).with_legend(["ald", "uniform-mixture", "weibull"]))
 }
 
-fn main() -> Outcome {
-    match std::env::args().nth(1).as_deref() {
-        Some("prior") => prior(),
-        Some("error-density") => error_density(),
-        Some("small-cell") => small_cell(),
-        _ => Err("name one of prior, error-density and small-cell".into()),
+pub fn doses() -> Outcome {
+    let config = Origin::plan(Path::new("configs/doses.toml"), Map::new(), MODELS)?.origin.config;
+    let (truth, doses, ys) =
+        (Generator::read(&config["data"])?, [0.0, 5.0, 20.0, 50.0, 100.0, 10.0, 40.0, 95.0], evenly(-4.0, 12.0));
+    let title = |place: usize| format!("{}dose {}", if place < 5 { "" } else { "new " }, doses[place]);
+    let mut panels: Vec<Panel> = (0..doses.len()).map(|place| Panel::new(title(place), "y", "density")).collect();
+    for (series, model) in ["dependent-uniform-mixture", "uniform-mixture"].into_iter().enumerate() {
+        let fit = StoredFit::open(&Path::new("out/doses-fits").join(model), MODELS)?;
+        for (panel, (line, band)) in
+            panels.iter_mut().zip(densities(&fit, Table::default().with_numbers("x1", doses), &ys)?)
+        {
+            panel.marks.extend((series == 0).then_some((Colour::Series(0), Mark::Band(band))));
+            panel.add(Colour::Series(series), Mark::Line(line));
+        }
     }
+    for (panel, dose) in panels.iter_mut().zip(doses) {
+        panel.add(Colour::Series(2), Mark::Dashed(ys.iter().map(|&y| (y, truth.density(&[dose], y))).collect()));
+    }
+    save(
+        "doses/densities.svg",
+        Figure::new("", "", "", panels).with_legend(["dependent-uniform-mixture", "uniform-mixture", "truth"]),
+    )
 }

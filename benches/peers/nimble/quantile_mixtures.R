@@ -1,10 +1,8 @@
-# Times `ald-mixture` or `uniform-mixture` as one would write it in NIMBLE, at the median, without compiling.
-# Usage: Rscript nimble.R DATA.csv MODEL. The data have columns x and y.
-suppressPackageStartupMessages(library(nimble))
-arguments <- commandArgs(TRUE)
-data <- as.data.frame(scale(read.csv(arguments[1])))
-uniform <- arguments[2] == "uniform-mixture"
+# `ald-mixture` and `uniform-mixture` at the median, for columns x and y.
+data <- as.data.frame(scale(data))
+uniform <- name == "uniform-mixture"
 atoms <- if (uniform) 20 else 40
+sweeps <- 3500
 
 # The labels are summed out: sampling them leaves beta almost still.
 dstairs <- nimbleFunction(run = function(x = double(1), line = double(1), breaks = double(2), rate = double(2),
@@ -59,19 +57,8 @@ start <- function() {
   c(own, list(beta = beta, alpha = rep(1, sides), base = rep(1, sides), rate = rate))
 }
 
-set.seed(1)
 constants <- list(n = nrow(data), x = data$x, sides = sides, atoms = atoms, uniform = uniform)
 model <- nimbleModel(code, constants, list(y = data$y), start())
 samplers <- configureMCMC(model, monitors = "beta", print = FALSE)
 samplers$replaceSamplers("beta", "AF_slice")
 if (uniform) samplers$replaceSamplers(c("breaks", "rate"), "RW", control = list(log = TRUE), targetByNode = TRUE)
-compiled <- compileNimble(model, mcmc = buildMCMC(samplers))
-seconds <- system.time(chains <- runMCMC(
-  compiled$mcmc,
-  niter = 3500, nburnin = 500, nchains = 4, inits = start, progressBar = FALSE
-))
-draws <- aperm(simplify2array(chains), c(1, 3, 2))
-writeLines(jsonlite::toJSON(auto_unbox = TRUE, list(
-  seconds = sum(seconds[1:2]), ess = min(apply(draws, 3, posterior::ess_bulk)),
-  rhat = max(apply(draws, 3, posterior::rhat))
-)))
