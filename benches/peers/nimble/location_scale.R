@@ -14,7 +14,8 @@ code <- nimbleCode({
   }
   label[1:n] ~ dCRP(alpha, n)
   for (i in 1:n) {
-    y[i] ~ dnorm(slope * x[i] + (1 + spread * x[i]) * centre[label[i]], var = (1 + spread * x[i])^2 * variance[label[i]])
+    width[i] <- 1 + spread * x[i]
+    y[i] ~ dnorm(slope * x[i] + width[i] * centre[label[i]], var = width[i] * width[i] * variance[label[i]])
   }
 })
 start <- function() {

@@ -29,8 +29,8 @@ code <- nimbleCode({
     for (i in 1:n) y[i] ~ dleaning(fitted[i], exp(inprod(path[label[i], 1:5], standard[i, 1:5])), theta, sigma2)
   } else {
     tau ~ dinvgamma(2.01, scale = 1.01)
-    for (atom in 1:atoms) signed[atom] ~ dnorm(0, var = tau)
-    for (i in 1:n) y[i] ~ dleaning(fitted[i], abs(signed[label[i]]), theta, sigma2)
+    for (atom in 1:atoms) normal[atom] ~ dnorm(0, var = tau)
+    for (i in 1:n) y[i] ~ dleaning(fitted[i], abs(normal[label[i]]), theta, sigma2)
   }
   if (conditional) {
     for (j in 1:4) {
@@ -49,7 +49,7 @@ if (conditional) known$x <- covariates
 if (dependent) known <- c(known, list(standard = cbind(1, scale(covariates)), zero = numeric(5), unit = diag(5)))
 start <- function() {
   size <- sigma(line) * exp(rnorm(1))
-  own <- list(tau = size^2, signed = size * rnorm(atoms))
+  own <- list(tau = size^2, normal = size * rnorm(atoms))
   if (dependent) own <- list(path = cbind(log(size) + rnorm(atoms) / 2, matrix(0, atoms, 4)))
   if (conditional) own <- c(own, list(centre = rep(1, atoms) %o% constants$means, spread = rep(1, atoms) %o% constants$variances))
   shared <- list(beta = unname(coef(line)), sigma2 = sigma(line)^2, is_half = 0, otherwise = runif(1))

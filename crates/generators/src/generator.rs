@@ -13,6 +13,7 @@ use crate::design::{Design, is_straight};
 use crate::error_law::ErrorLaw;
 use crate::{Simulated, Simulator};
 
+/// The built-in simulator, for a [`Design`].
 #[derive(Debug)]
 pub struct Generator {
     pub design: Design,

@@ -35,10 +35,12 @@ pub struct BadInput {
 }
 
 impl BadInput {
+    /// Says what is wrong.
     pub fn new(message: impl Into<String>) -> Self {
         Self { message: message.into(), ..Self::default() }
     }
 
+    /// Adds what to do about it.
     pub fn help(mut self, help: impl Into<String>) -> Self {
         self.help = Some(help.into());
         self

@@ -8,6 +8,7 @@ use crate::digits::to_spread;
 use crate::plot::{Colour, Figure, Mark, Panel};
 use crate::{Page, Sheet};
 
+/// The report of a comparison of fits.
 pub fn comparison_page(comparison: &Comparison) -> io::Result<Page> {
     let Comparison { summary, lpml, .. } = comparison;
     let mut ranking = Sheet::new(

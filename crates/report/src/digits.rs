@@ -44,6 +44,7 @@ pub fn significant(value: f64, digits: i32) -> String {
     at_place(value, last_place(value.abs(), digits))
 }
 
+/// A time in the unit that suits it.
 pub fn duration(seconds: f64) -> String {
     let units = [(86_400.0, "days"), (3600.0, "hours"), (60.0, "minutes"), (0.5, "s"), (0.5e-3, "ms")];
     let (size, unit) = units.into_iter().find(|(size, _)| seconds >= 2.0 * size).unwrap_or((0.5e-6, "µs"));

@@ -11,6 +11,7 @@ use stickbreak_tables::write_atomically;
 use crate::plot::Figure;
 use crate::{Sheet, printable};
 
+/// A report, before it is printed or written.
 #[derive(Default)]
 pub struct Page {
     pub title: String,

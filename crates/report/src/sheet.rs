@@ -3,6 +3,7 @@
 use comfy_table::{CellAlignment, presets};
 use stickbreak_tables::Table;
 
+/// A table whose cells are text already.
 #[derive(Clone, Default)]
 pub struct Sheet {
     pub title: String,
@@ -19,6 +20,7 @@ pub fn printable(text: &str) -> String {
 }
 
 impl Sheet {
+    /// One with no rows yet.
     pub fn new(title: &str, labels: usize, headings: impl IntoIterator<Item = impl ToString>) -> Self {
         Self {
             title: title.into(),
@@ -39,6 +41,7 @@ impl Sheet {
         self
     }
 
+    /// In aligned columns, with its title and note.
     pub fn terminal(&self) -> String {
         let mut table = comfy_table::Table::new();
         table
@@ -53,6 +56,7 @@ impl Sheet {
         parts.iter().filter(|part| !part.is_empty()).map(|part| printable(part) + "\n").collect()
     }
 
+    /// With every special character escaped.
     pub fn markdown(&self) -> String {
         let escape = |text: &str| escaped(text, |c| "\\`*_[]<>|&~$!#".contains(c).then(|| format!("\\{c}")));
         let line = |cells: &Vec<String>| {
@@ -95,6 +99,7 @@ impl Sheet {
         )
     }
 
+    /// With every column as text.
     pub fn to_table(&self) -> Table {
         let add = |table: Table, (index, heading): (usize, &String)| {
             table.with_texts(heading, self.rows.iter().map(|row| &row[index]))

@@ -25,6 +25,7 @@ fn runs(numbers: impl Iterator<Item = usize>) -> String {
     runs.iter().enumerate().map(show).collect::<Vec<_>>().join(", ")
 }
 
+/// How much of each cell is done.
 pub fn plan_sheet(layout: &Layout, inventory: &Inventory) -> Sheet {
     let mut sheet = Sheet::new(
         "",
@@ -41,6 +42,7 @@ pub fn plan_sheet(layout: &Layout, inventory: &Inventory) -> Sheet {
     sheet.without_empty_columns()
 }
 
+/// What `stickbreak status` prints.
 pub fn status_text(layout: &Layout, inventory: &Inventory, incomplete: &[Shard]) -> String {
     let total = |count: fn(&Tally) -> usize| inventory.tallies.iter().map(count).sum::<usize>();
     let (planned, done) = (inventory.tallies.len() * layout.replicates, total(|tally| tally.done));

@@ -2,6 +2,7 @@
 
 use stickbreak_input::BadInput;
 
+/// Why a fit or a study gave no result.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("{0}")]

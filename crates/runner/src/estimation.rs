@@ -9,6 +9,7 @@ use stickbreak_samplers::{Averaged, Bayesian, Draws, Fitting, Model, Question, Q
 use crate::sampling::{Context, Cost, Sampled, sample, timed};
 use crate::{Error, Method};
 
+/// What a fit says of one variable.
 #[derive(Clone, Debug)]
 pub struct Estimate {
     pub variable: String,
@@ -35,6 +36,7 @@ pub struct LevelFit {
     pub warnings: Vec<String>,
 }
 
+/// Every posterior's results, and their cost.
 pub struct Fitted {
     pub levels: Vec<LevelFit>,
     pub cost: Cost,
@@ -46,6 +48,7 @@ pub(crate) fn posterior_levels<'a>(model: &Model, quantiles: &'a [f64]) -> Vec<&
 }
 
 impl LevelFit {
+    /// By a name such as `beta[x]`.
     pub fn estimate(&self, variable: &str) -> Option<&Estimate> {
         self.estimates.iter().find(|estimate| estimate.variable == variable)
     }
@@ -55,6 +58,7 @@ impl LevelFit {
         Averaged { mean: summary.mean, mcse: summary.mcse_mean.unwrap_or(0.0), ess: summary.ess_bulk.unwrap_or(0.0) }
     }
 
+    /// The variables whose R-hat or ESS falls short.
     pub fn unconverged(&self) -> impl Iterator<Item = &Estimate> {
         self.estimates.iter().filter(|estimate| estimate.posterior.as_ref().is_some_and(|summary| !summary.converged()))
     }

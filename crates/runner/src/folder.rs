@@ -27,6 +27,7 @@ const RESULTS: [&str; 9] = [
     "stale",
 ];
 
+/// What a folder of results holds.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Kind {

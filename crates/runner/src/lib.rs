@@ -15,4 +15,5 @@ pub use folder::{Kind, read_run};
 pub use method::Method;
 pub use watcher::{Unwatched, Watcher};
 
+/// For a config that names none.
 pub const DEFAULT_SEED: u64 = 1;

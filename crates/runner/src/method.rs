@@ -23,6 +23,7 @@ struct Settings {
     level: Option<Probability>,
 }
 
+/// A model, with its prior and its sampling effort.
 #[derive(Clone, Serialize)]
 pub struct Method {
     #[serde(serialize_with = "by_name")]

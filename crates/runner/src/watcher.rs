@@ -2,6 +2,7 @@
 
 use crate::Error;
 
+/// Hears of progress, and may stop the work. Any thread may call it.
 pub trait Watcher: Sync {
     /// A stage of `steps` steps begins.
     fn begin(&self, _stage: &str, _steps: usize) {}

@@ -4,6 +4,7 @@ use stickbreak_numerics::seeds::Rng;
 
 use crate::{Draw, Draws};
 
+/// A Markov kernel for one posterior. All chains share it, and each has its own state.
 pub trait Sampler: Sync {
     type State: Send;
 
@@ -19,6 +20,7 @@ pub trait Sampler: Sync {
     fn record(&self, state: &Self::State, draws: &mut Draws);
 }
 
+/// One running chain.
 pub trait Chain: Send {
     fn warm_up(&mut self, sweeps: usize);
 

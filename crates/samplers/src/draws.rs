@@ -9,6 +9,7 @@ pub struct Draw<'a> {
     pub latent: &'a [f64],
 }
 
+/// Stored states, in order.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Draws {
     width: usize,
@@ -24,14 +25,17 @@ impl Draws {
         Self { width, scalars: Vec::new(), latent: Vec::new(), ends: Vec::new() }
     }
 
+    /// The number of scalar variables.
     pub fn width(&self) -> usize {
         self.width
     }
 
+    /// The number of draws.
     pub fn count(&self) -> usize {
         self.scalars.len() / self.width
     }
 
+    /// Adds a draw that has no latent values.
     #[inline]
     pub fn push(&mut self, scalars: impl IntoIterator<Item = f64>) {
         self.scalars.extend(scalars);
@@ -45,12 +49,14 @@ impl Draws {
         self.ends.extend((!self.latent.is_empty()).then_some(self.latent.len()));
     }
 
+    /// Adds another chain's draws after these.
     pub fn append(&mut self, other: &Self) {
         self.scalars.extend_from_slice(&other.scalars);
         self.ends.extend(other.ends.iter().map(|end| end + self.latent.len()));
         self.latent.extend_from_slice(&other.latent);
     }
 
+    /// One draw, counting from zero.
     pub fn get(&self, index: usize) -> Draw<'_> {
         let latent =
             self.ends.get(index).map_or(0..0, |&end| index.checked_sub(1).map_or(0, |before| self.ends[before])..end);
@@ -87,14 +93,17 @@ impl Draws {
         self.latent.len().div_ceil(self.count().max(1))
     }
 
+    /// Every draw.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = Draw<'_>> {
         (0..self.count()).map(|index| self.get(index))
     }
 
+    /// A set that holds just this draw.
     pub fn only(&self, index: usize) -> Self {
         self.select([index].into_iter())
     }
 
+    /// One scalar variable at every draw.
     pub fn variable(&self, index: usize) -> impl ExactSizeIterator<Item = f64> {
         self.scalars.chunks_exact(self.width).map(move |draw| draw[index])
     }

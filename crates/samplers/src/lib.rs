@@ -17,6 +17,7 @@ mod normal_mixture;
 mod ols;
 mod priors;
 mod quantile_fit;
+mod quotes;
 mod regression;
 mod rq;
 mod scale_mixture;
@@ -29,10 +30,8 @@ mod weibull;
 
 pub use chain::{Chain, Chains, Sampler};
 pub use draws::{Draw, Draws};
-pub use model::{
-    ALARM, Averaged, Bayesian, Covariates, Estimand, Fitting, LeftOut, Model, Posterior, PredictiveLaw, Question,
-    Quote, Quotes,
-};
+pub use model::{ALARM, Averaged, Bayesian, Covariates, Estimand, Fitting, LeftOut, Model, Posterior, PredictiveLaw};
+pub use quotes::{Question, Quote, Quotes};
 pub use regression::{Censored, Regression};
 pub use stickbreak_input::{Term, TermKind};
 

@@ -1,16 +1,16 @@
 //! What a model tells the rest of the program about itself.
 
-use nalgebra::{DMatrix, DVector};
 use serde_json::Value;
 use stickbreak_input::{BadInput, suggest};
 use stickbreak_numerics::seeds::Rng;
-use stickbreak_numerics::special::student_quantile;
 
 use crate::{Chains, Draws, Regression, TermKind};
+use crate::{Question, Quote, Quotes};
 
 /// Starts a warning that must lead a fit's output.
 pub const ALARM: &str = "THE DATA CONTRADICT THIS MODEL";
 
+/// An entry of the registry: all that the rest of the program knows of a model.
 #[derive(Clone, Copy)]
 pub struct Model {
     pub name: &'static str,
@@ -54,6 +54,7 @@ pub enum Covariates {
     Joint,
 }
 
+/// Whether a model is computed or sampled.
 #[derive(Clone, Copy)]
 pub enum Fitting {
     Direct(fn(&Regression, Question) -> Result<Quotes, BadInput>),
@@ -63,6 +64,7 @@ pub enum Fitting {
 type MakeLeftOut = for<'a> fn(&'a Regression, f64, &Draws) -> Option<Box<dyn LeftOut + 'a>>;
 type MakePosterior = for<'a> fn(&'a Regression, &[f64], &Value) -> Result<Box<dyn Posterior + 'a>, BadInput>;
 
+/// How a sampled model makes its posterior and its predictions.
 #[derive(Clone, Copy)]
 pub struct Bayesian {
     /// Checks `[prior]` for a number of coefficients, before there are any data.
@@ -79,32 +81,6 @@ pub struct Bayesian {
 pub trait LeftOut: Sync {
     /// One value for each draw.
     fn log_likelihoods(&self, row: usize, out: &mut [f64]);
-}
-
-/// The quantile level to estimate, and the probability that an interval should hold.
-#[derive(Clone, Copy, Debug)]
-pub struct Question {
-    pub quantile: f64,
-    pub mass: f64,
-}
-
-/// What to report of one coefficient.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Quote {
-    pub estimate: f64,
-    pub se: f64,
-    pub lower: f64,
-    pub upper: f64,
-}
-
-pub struct Quotes {
-    /// How the intervals were made.
-    pub interval: &'static str,
-    pub coefficients: Vec<Quote>,
-    /// The band of a fitted value reaches the length of `x' band` to either side of it.
-    pub band: DMatrix<f64>,
-    /// Reasons why the intervals are only rough.
-    pub warnings: Vec<String>,
 }
 
 /// A variable's posterior mean, with its Monte Carlo error and effective sample size. Both are zero for a constant.
@@ -176,6 +152,7 @@ pub trait PredictiveLaw: Sync {
 }
 
 impl Model {
+    /// By name, with a suggestion if there is none.
     pub fn find(models: &[Self], name: &str) -> Result<Self, BadInput> {
         models.iter().find(|model| model.name == name).copied().ok_or_else(|| {
             let names: Vec<_> = models.iter().map(|model| model.name).collect();
@@ -208,42 +185,11 @@ impl Model {
         }
     }
 
+    /// Nothing for a model without a posterior.
     pub fn bayesian(&self) -> Option<Bayesian> {
         match self.fitting {
             Fitting::Bayesian(bayesian) => Some(bayesian),
             Fitting::Direct(_) => None,
         }
-    }
-}
-
-impl Quote {
-    /// An estimate with no standard error or interval.
-    pub fn bare(estimate: f64) -> Self {
-        Self { estimate, se: f64::NAN, lower: f64::NAN, upper: f64::NAN }
-    }
-}
-
-impl Quotes {
-    /// With no bands for the fitted values, which are then unbounded.
-    pub fn new(interval: &'static str, coefficients: Vec<Quote>) -> Self {
-        let band = DMatrix::from_element(coefficients.len(), coefficients.len(), f64::NAN);
-        Self { interval, coefficients, band, warnings: Vec::new() }
-    }
-
-    /// Intervals on n - k degrees of freedom, from standard coefficients with covariance `root root'`.
-    pub(crate) fn student(
-        interval: &'static str,
-        data: &Regression,
-        beta: &DVector<f64>,
-        root: &DMatrix<f64>,
-        mass: f64,
-    ) -> Self {
-        let t = student_quantile(0.5 + 0.5 * mass, (data.rows() - data.width()) as f64);
-        let (estimates, root) = (data.standard.user_coefficients(beta), &data.standard.to_user * root);
-        let coefficients = estimates.iter().zip(root.row_iter()).map(|(&estimate, row)| {
-            let se = row.norm();
-            Quote { estimate, se, lower: estimate - t * se, upper: estimate + t * se }
-        });
-        Self { interval, coefficients: coefficients.collect(), band: root * t, warnings: Vec::new() }
     }
 }

@@ -25,15 +25,18 @@ pub struct Censored {
 }
 
 impl Censored {
+    /// A response that is known only to exceed `lower`.
     pub fn right(row: usize, lower: f64) -> Self {
         Self { row, lower, upper: f64::INFINITY }
     }
 
+    /// True where both bounds are finite.
     pub fn is_interval(&self) -> bool {
         self.lower.is_finite() && self.upper.is_finite()
     }
 }
 
+/// A design of full rank, with its responses and their censoring.
 pub struct Regression {
     /// The coefficients' names, such as `Intercept` and `sexmale`.
     pub names: Vec<String>,
@@ -103,10 +106,12 @@ impl Regression {
         })
     }
 
+    /// The number of observations.
     pub fn rows(&self) -> usize {
         self.design.nrows()
     }
 
+    /// The number of the design's columns.
     pub fn width(&self) -> usize {
         self.design.ncols()
     }
@@ -147,6 +152,7 @@ impl Regression {
         self.covariates().map(moments).unzip()
     }
 
+    /// Nothing for a row whose response is known exactly.
     pub fn censoring(&self, row: usize) -> Option<&Censored> {
         self.censored.binary_search_by_key(&row, |censored| censored.row).ok().map(|found| &self.censored[found])
     }

@@ -12,7 +12,7 @@ use commands::{
 };
 use stickbreak::Error;
 
-/// The samplers make many small vectors, and the system's allocator would take a fifth of their time.
+/// The samplers make many small vectors, which this serves faster than the system's allocator.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

@@ -24,6 +24,7 @@ pub fn write_atomically(path: &Path, write: impl FnOnce(&mut (dyn Write + Send))
         .map_err(|error: io::Error| io::Error::new(error.kind(), format!("cannot write {}: {error}", path.display())))
 }
 
+/// With a header, and missing values empty.
 pub fn write_csv(table: &Table, out: &mut dyn Write) -> io::Result<()> {
     let mut writer = csv::Writer::from_writer(out);
     writer.write_record(table.columns.iter().map(|(name, _)| inert(name)))?;

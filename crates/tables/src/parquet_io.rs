@@ -22,10 +22,12 @@ use crate::{Column, Table, Texts, write_atomically};
 /// The layout of stored results. Every stored file carries it.
 pub const FORMAT_VERSION: u32 = 1;
 
+/// The file appears whole or not at all.
 pub fn write_parquet(path: &Path, table: &Table) -> io::Result<()> {
     write_atomically(path, |out| encode_parquet(table, out))
 }
 
+/// The bytes that [`write_parquet`] would write.
 pub fn encode_parquet(table: &Table, out: &mut (dyn io::Write + Send)) -> io::Result<()> {
     Ok(write(table, out)?)
 }

@@ -14,6 +14,7 @@ pub struct Texts {
 }
 
 impl Texts {
+    /// Adds a row. `None` is missing.
     pub fn push(&mut self, text: Option<&str>) {
         let code = text.map(|text| {
             // Results hold long runs of a few values, which a search finds faster than a hash.
@@ -45,6 +46,7 @@ impl Texts {
         taken
     }
 
+    /// Nothing where it is missing.
     pub fn get(&self, row: usize) -> Option<&str> {
         self.codes[row].map(|code| self.levels[code as usize].as_str())
     }
@@ -58,6 +60,7 @@ impl<S: AsRef<str>> FromIterator<Option<S>> for Texts {
     }
 }
 
+/// The values of one column.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Column {
     /// NaN stands for a missing value.
@@ -66,6 +69,7 @@ pub enum Column {
     Texts(Texts),
 }
 
+/// One value of a column.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Cell<'a> {
     Missing,
@@ -88,6 +92,7 @@ impl fmt::Display for Cell<'_> {
 }
 
 impl Column {
+    /// The number of rows.
     pub fn rows(&self) -> usize {
         match self {
             Self::Numbers(numbers) => numbers.len(),
@@ -96,6 +101,7 @@ impl Column {
         }
     }
 
+    /// The value in one row.
     pub fn cell(&self, row: usize) -> Cell<'_> {
         match self {
             Self::Numbers(numbers) if numbers[row].is_nan() => Cell::Missing,
@@ -105,6 +111,7 @@ impl Column {
         }
     }
 
+    /// These rows, in this order.
     pub fn take(&self, rows: &[usize]) -> Self {
         match self {
             Self::Numbers(numbers) => Self::Numbers(rows.iter().map(|&row| numbers[row]).collect()),
@@ -114,50 +121,61 @@ impl Column {
     }
 }
 
+/// Named columns of one length.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Table {
     pub columns: Vec<(String, Column)>,
 }
 
 impl Table {
+    /// Adds a column. It panics if the length is not that of the others.
     pub fn with(mut self, name: impl Into<String>, column: Column) -> Self {
         assert!(self.columns.is_empty() || column.rows() == self.rows(), "columns differ in length");
         self.columns.push((name.into(), column));
         self
     }
 
+    /// Adds a numeric column. `None` and NaN are missing.
     pub fn with_numbers<N: Into<Option<f64>>>(self, name: &str, values: impl IntoIterator<Item = N>) -> Self {
         self.with(name, Column::Numbers(values.into_iter().map(|value| value.into().unwrap_or(f64::NAN)).collect()))
     }
 
+    /// Adds an integer column.
     pub fn with_counts(self, name: &str, values: impl IntoIterator<Item = usize>) -> Self {
         self.with(name, Column::Integers(values.into_iter().map(|value| value as i64).collect()))
     }
 
+    /// Adds a text column.
     pub fn with_texts<S: AsRef<str>>(self, name: &str, values: impl IntoIterator<Item = S>) -> Self {
         self.with(name, Column::Texts(values.into_iter().map(Some).collect()))
     }
 
+    /// The number of rows.
     pub fn rows(&self) -> usize {
         self.columns.first().map_or(0, |(_, column)| column.rows())
     }
 
+    /// By name.
     pub fn column(&self, name: &str) -> io::Result<&Column> {
         self.columns.iter().find(|(own, _)| own == name).map(|(_, column)| column).ok_or_else(|| absent("", name))
     }
 
+    /// A column that must be numeric.
     pub fn numbers(&self, name: &str) -> io::Result<&[f64]> {
         if let Column::Numbers(numbers) = self.column(name)? { Ok(numbers) } else { Err(absent("numeric ", name)) }
     }
 
+    /// A column that must be of integers.
     pub fn integers(&self, name: &str) -> io::Result<&[i64]> {
         if let Column::Integers(integers) = self.column(name)? { Ok(integers) } else { Err(absent("integer ", name)) }
     }
 
+    /// A column that must be text.
     pub fn texts(&self, name: &str) -> io::Result<&Texts> {
         if let Column::Texts(texts) = self.column(name)? { Ok(texts) } else { Err(absent("text ", name)) }
     }
 
+    /// These rows, in this order.
     pub fn take(&self, rows: &[usize]) -> Self {
         Self { columns: self.columns.iter().map(|(name, column)| (name.clone(), column.take(rows))).collect() }
     }

@@ -51,6 +51,7 @@ fn text_width<'a>(texts: impl IntoIterator<Item = &'a String>) -> f64 {
 }
 
 impl Figure {
+    /// The figure as a whole SVG document.
     pub fn svg(&self) -> io::Result<String> {
         let rows = self.panels.len().div_ceil(self.columns).max(1);
         // Categories on the vertical axis are named once, at the left.

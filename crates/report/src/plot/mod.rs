@@ -2,6 +2,7 @@
 
 mod draw;
 
+/// x and y.
 pub type Point = (f64, f64);
 /// x, lower and upper.
 pub type Span = (f64, f64, f64);
@@ -14,6 +15,7 @@ pub enum Colour {
     Black,
 }
 
+/// Something to draw, in the data's coordinates.
 #[derive(Clone)]
 pub enum Mark {
     Line(Vec<Point>),
@@ -33,6 +35,7 @@ pub enum Mark {
     Vertical(f64),
 }
 
+/// One axis of a panel. Without a range, it spans the marks.
 #[derive(Clone, Default)]
 pub struct Axis {
     pub label: String,
@@ -41,6 +44,7 @@ pub struct Axis {
     pub range: Option<(f64, f64)>,
 }
 
+/// One pair of axes, with its marks in the order that they are drawn.
 #[derive(Clone, Default)]
 pub struct Panel {
     pub title: String,
@@ -49,6 +53,7 @@ pub struct Panel {
     pub marks: Vec<(Colour, Mark)>,
 }
 
+/// Panels in a grid, with one legend.
 #[derive(Clone, Default)]
 pub struct Figure {
     /// Part of a file's name: never the user's text.
@@ -61,11 +66,13 @@ pub struct Figure {
 }
 
 impl Panel {
+    /// An empty panel, with its axes' labels.
     pub fn new(title: impl ToString, x: impl ToString, y: impl ToString) -> Self {
         let axis = |label: String| Axis { label, ..Axis::default() };
         Self { title: title.to_string(), x: axis(x.to_string()), y: axis(y.to_string()), marks: Vec::new() }
     }
 
+    /// The panel with one more mark.
     pub fn with(mut self, colour: Colour, mark: Mark) -> Self {
         self.add(colour, mark);
         self
@@ -77,12 +84,14 @@ impl Panel {
         self
     }
 
+    /// Adds a mark on top of the others.
     pub fn add(&mut self, colour: Colour, mark: Mark) {
         self.marks.push((colour, mark));
     }
 }
 
 impl Figure {
+    /// Chooses the number of columns to suit the panels.
     pub fn new(name: impl ToString, title: impl ToString, caption: impl ToString, panels: Vec<Panel>) -> Self {
         let columns = if panels.len() == 4 { 2 } else { panels.len().clamp(1, 3) };
         Self {

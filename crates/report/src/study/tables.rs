@@ -9,6 +9,7 @@ use super::{Measured, cell_places, measured};
 use crate::Sheet;
 use crate::digits::{significant, with_error};
 
+/// The name of every performance measure.
 pub const MEASURES: [&str; 15] = [
     "mean",
     "bias",
@@ -84,6 +85,7 @@ pub fn measure_sheet(performance: &Table, layout: &Layout, measures: &[&str], ap
     Ok(sheet.without_empty_columns())
 }
 
+/// Each method's time and effective draws, by cell.
 pub fn benchmark_sheet(benchmark: &Table, layout: &Layout) -> io::Result<Sheet> {
     let mut sheet =
         keyed("Time", layout, &["method"], ["fits", "ms_per_fit", "ess_per_second"].map(String::from).into());

@@ -12,6 +12,7 @@ use stickbreak_tables::{Table, read_parquet, write_parquet};
 use super::{Dataset, StoredFit};
 use crate::{Error, Kind, folder};
 
+/// Fits of the same rows, ranked by LPML.
 pub struct Comparison {
     /// Every fit's summary, with a column `fit`.
     pub summary: Table,
@@ -28,6 +29,7 @@ struct Entry<'a> {
     log_cpo: Vec<f64>,
 }
 
+/// Refuses fits of different rows or censoring.
 pub fn compare(folders: &[PathBuf], models: &[Model]) -> Result<Comparison, Error> {
     let fits = folders.iter().map(|folder| StoredFit::open(folder, models)).collect::<Result<Vec<_>, _>>()?;
     let names = short_names(folders);
@@ -136,6 +138,7 @@ fn ranked(mut entries: Vec<Entry>) -> Table {
 }
 
 impl Comparison {
+    /// Refuses a folder that holds other results, unless told to overwrite them.
     pub fn store(&self, folder: &Path, overwrite: bool) -> Result<(), Error> {
         folder::holds_others(folder, overwrite, |kind, run| kind == Kind::Comparison && run["id"] == self.id)?;
         folder::create(folder)?;
@@ -145,6 +148,7 @@ impl Comparison {
         Ok(write_parquet(&folder.join("comparison.parquet"), &self.lpml)?)
     }
 
+    /// Reads what `store` wrote.
     pub fn open(folder: &Path) -> Result<Self, Error> {
         #[derive(serde::Deserialize)]
         struct Run {

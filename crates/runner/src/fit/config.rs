@@ -22,6 +22,7 @@ struct Own {
     seed: Option<u64>,
 }
 
+/// A fit's keys, checked and with their defaults.
 #[derive(Clone, Serialize)]
 pub struct FitConfig {
     pub data: PathBuf,
@@ -34,6 +35,7 @@ pub struct FitConfig {
 }
 
 impl FitConfig {
+    /// From the JSON form of a fit's TOML file.
     pub fn read(table: &Value, models: &[Model]) -> Result<Self, BadInput> {
         check_keys(table, &[&["data", "quantile", "seed"], &DATA_KEYS, &METHOD_KEYS])?;
         let own: Own = parse(table)?;
@@ -59,6 +61,7 @@ impl FitConfig {
         Ok(Self { data: own.data, settings, quantile, seed: own.seed.unwrap_or(DEFAULT_SEED), method })
     }
 
+    /// The levels, in the order given.
     pub fn quantiles(&self) -> Vec<f64> {
         self.quantile.as_slice().iter().map(|level| level.0).collect()
     }

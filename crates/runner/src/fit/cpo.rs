@@ -12,6 +12,7 @@ const LEAST_DRAWS: usize = 400;
 const MOST_LATENT_DRAWS: usize = 30_000;
 const ROWS_PER_TASK: usize = 64;
 
+/// Each row's log density given the others.
 pub struct Cpo {
     pub log_cpo: Vec<f64>,
     /// NaN where the weights have no tail to fit.
@@ -20,6 +21,7 @@ pub struct Cpo {
 }
 
 impl Cpo {
+    /// The sum over the rows.
     pub fn lpml(&self) -> f64 {
         self.log_cpo.iter().sum()
     }

@@ -16,6 +16,7 @@ use stickbreak_tables::{Column, Table};
 pub(crate) const DATA_KEYS: [&str; 10] =
     ["formula", "levels", "varying", "event", "censored", "upper", "left_limit", "right_limit", "decimal", "sheet"];
 
+/// Where a censored response lies, from its recorded value.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Side {
@@ -44,6 +45,7 @@ pub struct DataSettings {
     pub sheet: Option<String>,
 }
 
+/// The user's columns, and the regression that a formula makes of them.
 pub struct Dataset {
     /// The columns and rows used.
     pub data: Data,

@@ -17,6 +17,7 @@ pub enum Axis {
 }
 
 impl Dataset {
+    /// The values that a grid over this covariate spans.
     pub fn axis(&self, name: &str) -> Result<Axis, BadInput> {
         let covariates = self.encoding.columns();
         if !covariates.contains(&name) {
@@ -32,6 +33,7 @@ impl Dataset {
         ))
     }
 
+    /// A numeric column without its missing values.
     pub fn known_values(&self, name: &str) -> Result<Vec<f64>, BadInput> {
         Ok(self.data.numbers(name)?.iter().copied().filter(|value| !value.is_nan()).collect())
     }

@@ -6,7 +6,9 @@ mod cpo;
 mod dataset;
 mod grid;
 mod predict;
+mod store;
 mod stored;
+mod target;
 
 use std::path::Path;
 
@@ -21,13 +23,13 @@ pub use compare::{Comparison, compare};
 pub use config::FitConfig;
 pub use dataset::{DataSettings, Dataset};
 pub use grid::{Axis, covariate_grid};
-pub use predict::{Prediction, Target};
 pub use stored::{FitRun, StoredFit, StoredLevel};
+pub use target::{Prediction, Target};
 
 pub(crate) use config::check_quantile;
 pub(crate) use cpo::{RowLikelihood, cross_validate};
 pub(crate) use dataset::{DATA_KEYS, fingerprint};
-pub(crate) use predict::{line_and_reach, summarise_values};
+pub(crate) use target::{line_and_reach, summarise_values};
 
 use crate::estimation::estimate;
 use crate::sampling::Context;
@@ -50,6 +52,7 @@ pub struct Fit<'a> {
 }
 
 impl FitPlan {
+    /// Checks the model and its prior against the data.
     pub fn new(config: FitConfig, dataset: Dataset) -> Result<Self, BadInput> {
         config.method.model.check(&dataset.regression)?;
         config.method.check(dataset.regression.width(), config.quantiles().len())?;
@@ -80,6 +83,7 @@ impl FitPlan {
         Ok(())
     }
 
+    /// Samples on rayon's threads. The result does not depend on their number.
     pub fn run(&self, watcher: &dyn Watcher) -> Result<Fit<'_>, Error> {
         let (method, data) = (&self.config.method, &self.dataset.regression);
         let context = Context { parallel: true, watcher };
@@ -114,6 +118,7 @@ impl FitPlan {
 }
 
 impl Fit<'_> {
+    /// True if every variable at every level has.
     pub fn converged(&self) -> bool {
         self.fitted.levels.iter().all(|level| level.unconverged().next().is_none())
     }

@@ -26,6 +26,7 @@ pub struct Tally {
     pub unconverged: usize,
 }
 
+/// Which of a study's fits a folder holds.
 pub struct Inventory {
     methods: usize,
     replicates: usize,
@@ -147,6 +148,7 @@ impl Inventory {
         true
     }
 
+    /// The number of this shard's fits that are still to do.
     pub fn missing(&self, layout: &Layout, shard: Shard) -> usize {
         let of_cell = |cell: usize| {
             let lacking =

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use stickbreak_tables::{Column, Table};
 
+/// A study's cells, methods and replicates.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct Layout {
     pub replicates: usize,
@@ -20,6 +21,7 @@ pub struct Layout {
     pub levels: Vec<f64>,
 }
 
+/// What identifies one cell, and the variables that it records.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct CellLayout {
     /// A hash of the cell's content.
@@ -34,6 +36,7 @@ pub struct CellLayout {
 }
 
 impl CellLayout {
+    /// One of its keys, as text.
     pub fn value(&self, key: &str) -> String {
         self.keys
             .get(key)
@@ -47,10 +50,12 @@ impl Layout {
         ((self.methods[method].1 ^ self.cells[cell].data.get(replicate - 1).unwrap_or(&0)) >> 12) as i64
     }
 
+    /// Each cell's place, by its id.
     pub fn cell_places(&self) -> HashMap<&str, usize> {
         self.cells.iter().enumerate().map(|(place, cell)| (cell.id.as_str(), place)).collect()
     }
 
+    /// A method's place, by its name.
     pub fn method_place(&self, name: &str) -> Option<usize> {
         self.methods.iter().position(|(own, _)| own == name)
     }
@@ -95,6 +100,7 @@ pub struct Shard {
 }
 
 impl Shard {
+    /// The only shard of one.
     pub const WHOLE: Self = Self { index: 1, count: 1 };
 
     /// Every cell's replicates are dealt out in turn, so the shards get equal work whatever the cells cost.

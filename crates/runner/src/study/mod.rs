@@ -3,6 +3,7 @@
 mod benchmark;
 mod calibration;
 mod custom;
+mod files;
 mod forecast;
 mod functions;
 mod grid;
@@ -11,6 +12,7 @@ mod job;
 mod layout;
 mod lock;
 mod memory;
+mod methods;
 mod outside;
 mod paired;
 mod performance;
@@ -41,6 +43,7 @@ pub use uniformity::{RANKS, SIGNIFICANCE};
 
 use crate::{Error, Watcher};
 
+/// How [`Plan::run`] treats its folder.
 #[derive(Clone, Copy, Default)]
 pub struct RunOptions {
     /// Without one, the run computes everything and then summarises.

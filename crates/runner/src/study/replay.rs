@@ -22,6 +22,7 @@ pub struct Choice {
     pub replicate: usize,
 }
 
+/// One fit of a study, to be run again.
 pub struct Replay<'a> {
     plan: &'a Plan,
     job: Job,
@@ -65,6 +66,7 @@ impl Plan {
         Ok((self.cells[cell].table(choice.replicate)?.0.table, truth.collect()))
     }
 
+    /// Finds the fit, and makes its data.
     pub fn replay(&self, choice: &Choice) -> Result<Replay<'_>, BadInput> {
         self.check_replicate(choice.replicate)?;
         let names: Vec<&str> = self.layout.methods.iter().map(|(name, _)| name.as_str()).collect();

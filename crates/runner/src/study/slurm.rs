@@ -24,6 +24,7 @@ pub struct Resources {
     pub cpus: usize,
 }
 
+/// The Slurm jobs that would run a study.
 pub struct Submission {
     pub shards: Vec<Shard>,
     /// Nothing if no shard is incomplete.

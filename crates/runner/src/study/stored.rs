@@ -12,6 +12,7 @@ use crate::{Error, Kind, folder};
 
 const KINDS: [Kind; 2] = [Kind::Study, Kind::Calibration];
 
+/// A study's `run.json`.
 #[derive(Deserialize, Serialize)]
 pub struct StudyRun {
     #[serde(flatten)]
@@ -28,6 +29,7 @@ pub struct StudyRun {
     pub layout: Layout,
 }
 
+/// A study's summaries, read back from its folder.
 pub struct StoredStudy {
     pub run: StudyRun,
     pub performance: Table,
@@ -37,6 +39,7 @@ pub struct StoredStudy {
 }
 
 impl StudyRun {
+    /// From a study's folder.
     pub fn read(out: &Path) -> Result<Self, BadInput> {
         folder::read_run_as(out, &KINDS)
     }
@@ -50,6 +53,7 @@ impl StudyRun {
 }
 
 impl StoredStudy {
+    /// From a study's folder, once it has been summarised.
     pub fn open(out: &Path) -> Result<Self, Error> {
         let run = StudyRun::read(out)?;
         if run.fits_done.is_none() {

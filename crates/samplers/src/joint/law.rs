@@ -102,12 +102,15 @@ impl Given {
     }
 }
 
+/// The design's numeric columns that are known, and each draw's G over them.
+type Marginal = (Vec<usize>, Arc<[Measure]>);
+
 pub struct Law {
     layout: Layout,
     measures: Arc<[Measure]>,
     concentrations: Vec<f64>,
     /// The marginals over recent sets of known variables.
-    marginals: Mutex<Vec<(Vec<usize>, Arc<[Measure]>)>>,
+    marginals: Mutex<Vec<Marginal>>,
 }
 
 impl Law {

@@ -15,10 +15,14 @@ use crate::parquet_io::ParquetFile;
 use crate::{Cell, Column, Table};
 use numbers::RawColumn;
 
+/// In one file.
 pub const MOST_ROWS: usize = 20_000_000;
+/// In one file.
 pub const MOST_COLUMNS: usize = 20_000;
+/// In one file.
 pub const MOST_BYTES: u64 = 4 << 30;
 
+/// The decimal mark.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
 pub enum Decimal {
     #[serde(rename = ".")]
@@ -68,6 +72,7 @@ impl Data {
         Self::from_bytes(origin, bytes, request)
     }
 
+    /// From a file's contents. `origin` names it in errors.
     pub fn from_bytes(origin: String, bytes: Vec<u8>, request: &Request) -> Result<Self, BadInput> {
         let in_file = |mut error: BadInput| {
             let joint = if error.message.starts_with("line ") || error.message.starts_with("row ") { "," } else { ":" };
@@ -85,10 +90,12 @@ impl Data {
         Ok(Self { table, origin, unit, places })
     }
 
+    /// From columns in memory. `origin` names them in errors.
     pub fn from_table(origin: impl Into<String>, table: Table) -> Self {
         Self { places: (1..=table.rows()).collect(), table, origin: origin.into(), unit: "row" }
     }
 
+    /// These rows, which keep their places in the file for errors.
     pub fn take(&self, rows: &[usize]) -> Self {
         let places = rows.iter().map(|&row| self.places[row]).collect();
         Self { table: self.table.take(rows), origin: self.origin.clone(), unit: self.unit, places }
@@ -99,6 +106,7 @@ impl Data {
         BadInput::new(format!("{}, {} {}, column `{column}`: {problem}", self.origin, self.unit, self.places[row]))
     }
 
+    /// By name, with a suggestion if there is none.
     pub fn column(&self, name: &str) -> Result<&Column, BadInput> {
         self.table.column(name).map_err(|_| BadInput::new(format!("{} has no column `{name}`", self.origin)))
     }
@@ -147,6 +155,7 @@ impl Data {
         Ok(())
     }
 
+    /// A test of each row of one column.
     pub fn is_missing(&self, name: &str) -> Result<impl Fn(usize) -> bool, BadInput> {
         let column = self.column(name)?;
         Ok(|row| column.cell(row) == Cell::Missing)

@@ -17,10 +17,12 @@ use syntax::{Expr, Node, fault};
 use terms::{Term, Terms};
 pub use variable::Variable;
 
+/// In one design.
 pub const MOST_COEFFICIENTS: usize = 500;
 /// Rows times coefficients.
 pub const MOST_DESIGN_VALUES: usize = 200_000_000;
 
+/// A parsed formula, before it has met any data.
 pub struct Formula {
     source: String,
     pub response: Variable,
@@ -52,6 +54,7 @@ struct Factor {
 }
 
 impl Formula {
+    /// From text such as `y ~ x + group`.
     pub fn parse(source: &str) -> Result<Self, BadInput> {
         let Node::Binary('~', left, right) = syntax::parse(source)?.node else {
             return Err(fault(source, 0..source.len(), "a formula needs a `~`").help("write it as \"y ~ x1 + x2\""));
@@ -166,6 +169,7 @@ impl Encoding {
         self.terms.iter().map(describe).collect()
     }
 
+    /// The coefficients' names, as R gives them.
     pub fn names(&self) -> Vec<String> {
         let of_term = |term: &Vec<Factor>| {
             let labels = |factor: &Factor| {
@@ -183,6 +187,7 @@ impl Encoding {
         )
     }
 
+    /// Nothing where no column is `varying`.
     pub fn varying_values(&self, data: &Data) -> Result<Option<Vec<f64>>, BadInput> {
         self.varying.as_ref().map(|name| Variable::of_column(name).numbers(data)).transpose()
     }

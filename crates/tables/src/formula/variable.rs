@@ -46,6 +46,7 @@ pub(super) enum Expansion {
     },
 }
 
+/// A column, or a function of columns.
 #[derive(Clone, Debug)]
 pub struct Variable {
     /// As R prints it.
