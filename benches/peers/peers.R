@@ -42,7 +42,7 @@ study <- function() {
   list(seconds = seconds / 100, ess = median(ess, na.rm = TRUE))
 }
 
-# bayesm's base measure is conjugate, so its posterior is only a neighbour of ours. It keeps no G, which is drawn here, untimed.
+# bayesm's base measure is conjugate, so its posterior is only a neighbour of ours. Its G is drawn here, untimed.
 joint <- function() {
   z <- scale(model.frame(as.formula(job$formula), read.csv(job$data)))
   watched <- z[order(z[, 2])[ceiling(nrow(z) * 1:3 / 4)], ]
@@ -59,7 +59,8 @@ joint <- function() {
     c(length(clusters), each %*% proportions(rgamma(length(clusters), lengths(clusters))))
   }
   set.seed(1)
-  chain <- function(index) bayesm::rDPGibbs(list(), list(y = z[, ]), list(R = 1.25 * job$draws, nprint = 0, SCALE = FALSE))
+  effort <- list(R = 1.25 * job$draws, nprint = 0, SCALE = FALSE)
+  chain <- function(index) bayesm::rDPGibbs(list(), list(y = z[, ]), effort)
   capture.output(seconds <- cpu_seconds(fits <- lapply(1:4, chain)))
   kept <- job$draws / 4 + seq_len(job$draws)
   draws <- sapply(fits, function(fit) sapply(kept, variables, fit = fit), simplify = "array")

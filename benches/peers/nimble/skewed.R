@@ -51,7 +51,8 @@ start <- function() {
   size <- sigma(line) * exp(rnorm(1))
   own <- list(tau = size^2, normal = size * rnorm(atoms))
   if (dependent) own <- list(path = cbind(log(size) + rnorm(atoms) / 2, matrix(0, atoms, 4)))
-  if (conditional) own <- c(own, list(centre = rep(1, atoms) %o% constants$means, spread = rep(1, atoms) %o% constants$variances))
+  ones <- rep(1, atoms)
+  if (conditional) own <- c(own, list(centre = ones %o% constants$means, spread = ones %o% constants$variances))
   shared <- list(beta = unname(coef(line)), sigma2 = sigma(line)^2, is_half = 0, otherwise = runif(1))
   c(own, shared, list(label = sample(4, nrow(data), TRUE)))
 }

@@ -12,6 +12,7 @@ use stickbreak_numerics::statistics::{mean, order_statistic, variance};
 use stickbreak_numerics::vector::{add_scaled, dot};
 
 use crate::PredictiveLaw;
+use crate::quantile_fit::QuantileFit;
 
 /// A column is collinear when less than this share of its spread is its own. R's `lm` uses the same.
 const COLLINEAR: f64 = 1e-7;
@@ -134,12 +135,14 @@ impl Regression {
         (beta, (dot(&errors, &errors) / rows).sqrt().max(standard.rounding()))
     }
 
-    /// About the sd of the least squares residuals, were there no outliers among them.
-    pub(crate) fn robust_spread(&self) -> f64 {
-        let (beta, spread) = self.least_squares();
-        let errors = residuals(&self.standard.y, &self.standard.x, beta.as_slice());
-        let [lower, upper] = [0.1, 0.9].map(|share| order_statistic(errors.clone(), share));
-        ((upper - lower) / 2.56).max(0.02 * spread)
+    /// A central line, and about the sd of its residuals. It is least squares', unless a wild response has dragged that away.
+    pub(crate) fn rough_fit(&self) -> Result<(DVector<f64>, f64), BadInput> {
+        let Standard { x, y, .. } = &self.standard;
+        let [squares, median] = [self.least_squares().0, QuantileFit::new(x, y).at_level(0.5)?].map(|beta| {
+            let spread = spread_of(residuals(y, x, beta.as_slice()), self.standard.rounding());
+            (beta, spread)
+        });
+        Ok(if squares.1 > 2.0 * median.1 { median } else { squares })
     }
 
     /// The means and sds of the design's columns but for the intercept, over their known values.
@@ -225,6 +228,13 @@ impl Standard {
         self.to_user.solve_upper_triangular_mut(&mut standard);
         standard
     }
+}
+
+/// The sd of normal values, and for any others a figure that neither outliers nor many ties can upset.
+pub(crate) fn spread_of(values: Vec<f64>, floor: f64) -> f64 {
+    let [lower, middle, upper] = [0.1, 0.5, 0.9].map(|share| order_statistic(values.clone(), share));
+    let untied: Vec<f64> = values.iter().map(|value| (value - middle).abs()).filter(|&gap| gap > floor).collect();
+    ((upper - lower) / 2.56).max(if untied.is_empty() { floor } else { 0.1 * order_statistic(untied, 0.5) })
 }
 
 fn has_intercept(design: &DMatrix<f64>) -> bool {

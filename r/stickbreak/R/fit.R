@@ -23,8 +23,7 @@ stickbreak <- function(formula, data, model = "ald", quantile = 0.5, ..., out = 
     quantile = quantile, levels = if (length(categories)) lapply(categories, function(own) I(levels(as.factor(own))))
   )
   path <- write_config(c(config, response$settings, settings), file.path(folder, "fit.toml"))
-  text <- run_program("fit", path, flag("out", path.expand(out)), flag("overwrite", overwrite), flag("threads", threads))
-  new_fit(out, text)
+  new_fit(out, run_config("fit", path, out, overwrite, threads))
 }
 
 # The columns and keys that state a Surv() response's censoring. NULL for any other response.
@@ -54,6 +53,7 @@ survival_response <- function(formula, data) {
 }
 
 new_fit <- function(folder, text) {
+  force(text)
   run <- jsonlite::read_json(file.path(folder, "run.json"), simplifyVector = TRUE)
   fit <- list(folder = normalizePath(folder), run = run, summary = read_table(folder, "summary.parquet"), text = text)
   structure(fit, class = "stickbreak_fit")

@@ -20,6 +20,11 @@ run_program <- function(...) {
   done$stdout
 }
 
+run_config <- function(command, path, out, overwrite, threads) {
+  flags <- c(flag("out", path.expand(out)), flag("overwrite", overwrite), flag("threads", threads))
+  run_program(command, normalizePath(path), flags)
+}
+
 # A flag, or nothing for a value of NULL or FALSE.
 flag <- function(name, value) {
   if (is.null(value) || isFALSE(value)) return(NULL)

@@ -13,8 +13,7 @@ stickbreak_study <- function(data, grid = NULL, methods = list("ald"), replicate
   if (!is.null(data[["file"]])) config$data$file <- normalizePath(data[["file"]], mustWork = FALSE)
   path <- write_config(config, file.path(out, "stickbreak-study.toml"))
   results <- file.path(normalizePath(out), "results")
-  text <- run_program("study", normalizePath(path), flag("out", results), flag("overwrite", overwrite), flag("threads", threads))
-  new_study(results, text)
+  new_study(results, run_config("study", path, results, overwrite, threads))
 }
 
 # These keys are lists even where there is one covariate.
@@ -70,6 +69,7 @@ home_of <- function(name, scope) {
 }
 
 new_study <- function(folder, text) {
+  force(text)
   files <- list.files(file.path(folder, "estimates"), "[.]parquet$", full.names = TRUE)
   study <- list(
     folder = normalizePath(folder), performance = read_table(folder, "performance.parquet"),

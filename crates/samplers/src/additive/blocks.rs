@@ -10,6 +10,7 @@ use stickbreak_numerics::statistics::{mean, order_statistic};
 use super::errors::Errors;
 
 /// A log likelihood that is quadratic in each row's fitted value, learnt in warm-up.
+#[derive(Clone)]
 pub struct StandIn {
     pub curvature: f64,
     centre: Vec<f64>,
@@ -18,8 +19,11 @@ pub struct StandIn {
 }
 
 impl StandIn {
-    pub fn least_squares(y: &[f64], spread: f64) -> Self {
-        Self { curvature: spread.powi(-2), centre: y.to_vec(), slopes: vec![0.0; y.len()] }
+    /// With the responses drawn in where their errors from a rough line are wild.
+    pub fn least_squares(y: &[f64], errors: &[f64], spread: f64) -> Self {
+        let centre =
+            y.iter().zip(errors).map(|(y, error)| y - error + error.clamp(-5.0 * spread, 5.0 * spread)).collect();
+        Self { curvature: spread.powi(-2), centre, slopes: vec![0.0; y.len()] }
     }
 
     /// Its curvature and slopes, times `power`.

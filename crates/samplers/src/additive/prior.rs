@@ -2,17 +2,19 @@
 
 use std::sync::Arc;
 
+use nalgebra::DVector;
 use rand::RngExt;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use stickbreak_input::{BadInput, NumberOr, Positive, parse};
 use stickbreak_numerics::seeds::Rng;
-use stickbreak_numerics::statistics::variance;
+use stickbreak_numerics::special::{normal_density, normal_quantile};
 
 use super::basis::{Basis, Rows, smooth_columns};
 use super::errors::{ErrorLaw, Laplace};
 use crate::ald_mixture::Exponential;
 use crate::priors::BetaPrior;
+use crate::regression::spread_of;
 use crate::uniform_mixture::Uniform;
 use crate::variates::normal;
 use crate::{Bayesian, Model, Posterior, Regression, ald, ald_mixture, scale_mixture, uniform_mixture};
@@ -80,12 +82,15 @@ impl Settings {
 
 pub struct Problem<'a> {
     pub data: &'a Regression,
+    pub quantile: f64,
     pub settings: Settings,
     pub kind: usize,
     pub linear: Box<dyn Posterior + 'a>,
     pub errors: Box<dyn ErrorLaw<'a> + 'a>,
     /// Every chain finds its first fit under these errors, which no residual can rule out.
     pub laplace: Laplace<'a>,
+    /// A rough line, and the spread of its residuals.
+    pub start: DVector<f64>,
     pub unit: f64,
     pub beta: BetaPrior,
     pub amplitude: NumberOr<HalfNormal>,
@@ -96,17 +101,18 @@ pub struct Problem<'a> {
 impl<'a> Problem<'a> {
     /// Under `ald` errors, sigma is by default fixed where a pilot fit finds that the posterior has the estimate's own spread.
     pub fn new(data: &'a Regression, quantile: f64, prior: &Value) -> Result<Self, BadInput> {
-        let pilot = Self::with_prior(data, quantile, prior)?;
-        if pilot.kind != 0 || prior.get("sigma").is_some() {
-            return Ok(pilot);
-        }
         let mut prior = prior.clone();
-        prior["sigma"] = pilot.calibrated_sigma().into();
+        if Settings::read(&prior, data.width())?.1 == 0 && prior.get("sigma").is_none() {
+            // The pilot starts from the sigma that would suit normal errors about a line.
+            prior["sigma"] =
+                (quantile * (1.0 - quantile) * data.rough_fit()?.1 / normal_density(normal_quantile(quantile))).into();
+            prior["sigma"] = Self::with_prior(data, quantile, &prior)?.calibrated_sigma().into();
+        }
         Self::with_prior(data, quantile, &prior)
     }
 
     fn with_prior(data: &'a Regression, quantile: f64, prior: &Value) -> Result<Self, BadInput> {
-        let ((mut settings, kind), unit) = (Settings::read(prior, data.width())?, data.robust_spread());
+        let ((mut settings, kind), (start, unit)) = (Settings::read(prior, data.width())?, data.rough_fit()?);
         // The residuals from a line may be far larger than those from a curve.
         let sigma = settings
             .linear
@@ -114,7 +120,6 @@ impl<'a> Problem<'a> {
             .cloned()
             .unwrap_or(json!({ "shape": 1, "scale": 0.05 * quantile.min(1.0 - quantile) * unit }));
         let laplace = Laplace::new(data, quantile, parse(&sigma)?);
-        settings.linear.extend((kind == 0).then(|| ("sigma".to_owned(), sigma)));
         let linear = (linear_model(kind).posterior)(data, &[quantile], &json!(settings.linear))?;
         let (resolved, lengths) = (linear.prior(), settings.lengths());
         let errors: Box<dyn ErrorLaw> = match kind {
@@ -123,16 +128,30 @@ impl<'a> Problem<'a> {
             _ => Box::new(Arc::new(scale_mixture::Problem::<Uniform>::new(data, quantile, &resolved)?)),
         };
         settings.linear = parse(&resolved)?;
-        let amplitude = *settings
-            .amplitude
-            .get_or_insert(NumberOr::Prior(HalfNormal { sd: Positive(2.0 * variance(&data.response).sqrt()) }));
+        let amplitude = *settings.amplitude.get_or_insert(NumberOr::Prior(HalfNormal {
+            sd: Positive(2.0 * spread_of(data.response.clone(), data.standard.rounding()).max(unit)),
+        }));
         let bases = smooth_columns(data).into_iter().map(|index| Basis::new(data, index, lengths));
         let smooths: Vec<_> = bases.map(|basis| (basis.rows(data), basis)).map(|(rows, basis)| (basis, rows)).collect();
         if let Some((flat, _)) = smooths.iter().find(|(basis, _)| basis.range == 0.0) {
             return Err(BadInput::new(format!("`{}` is constant in the rows used", data.names[flat.column])));
         }
         let beta = BetaPrior::new(parse(&resolved["beta"])?, data)?;
-        Ok(Self { data, settings, kind, linear, errors, laplace, unit, beta, amplitude, lengths, smooths })
+        Ok(Self {
+            data,
+            quantile,
+            settings,
+            kind,
+            linear,
+            errors,
+            laplace,
+            start,
+            unit,
+            beta,
+            amplitude,
+            lengths,
+            smooths,
+        })
     }
 
     /// An amplitude, and a length scale in ranges.

@@ -3,12 +3,13 @@
 use nalgebra::{DMatrix, DVector};
 use rand::RngExt;
 use serde_json::Value;
-use stickbreak_numerics::linear::{add_product, weighted_sum};
+use stickbreak_input::{NumberOr, Positive};
+use stickbreak_numerics::linear::{add_product, residuals, weighted_sum};
 use stickbreak_numerics::seeds::{Key, Rng};
 use stickbreak_numerics::statistics::mean;
 
 use super::blocks::{Normal, Reach, StandIn};
-use super::errors::{ErrorLaw, Errors};
+use super::errors::{ErrorLaw, Errors, Laplace};
 use super::law::Parts;
 use super::prior::Problem;
 use crate::variates::{log_uniform, normals, size_between};
@@ -169,17 +170,29 @@ impl Problem<'_> {
 
     /// The sigma at which the likelihood's curvature equals the variance of its slope (as in Fasiolo et al., 2021).
     pub fn calibrated_sigma(&self) -> f64 {
-        let (mut rng, mut sigmas) = (Key::new(0).with("pilot").stream(0), Vec::new());
+        let mut rng = Key::new(0).with("pilot").stream(0);
         let mut state = self.start(None, &mut rng);
-        for _ in 0..2 * ROUGH_SWEEPS {
-            self.sweep(&mut state, true, &mut rng);
-            let sigma = state.errors.store(&state.beta).get(0).scalars[state.beta.len()];
+        let (standard, mut sigma) =
+            (&self.data.standard, state.errors.store(&state.beta).get(0).scalars[state.beta.len()]);
+        // The slope's variance and the curvature as they would be at a sigma of one, averaged over recent sweeps.
+        let (mut variance, mut curvature) = (0.0, 0.0);
+        for sweep in 0..2 * ROUGH_SWEEPS {
+            state.errors = Laplace::new(self.data, self.quantile, NumberOr::Number(Positive(sigma))).start(
+                &state.fitted,
+                None,
+                &mut rng,
+            );
+            self.learn(&mut state, 0.3);
+            self.sweep(&mut state, false, &mut rng);
             let nudged: Vec<f64> = state.fitted.iter().map(|fitted| fitted + 1e-3 * sigma).collect();
-            let slopes = state.errors.by_row(&nudged).into_iter().zip(state.errors.by_row(&state.fitted));
-            let squares: Vec<f64> = slopes.map(|(up, here)| ((up - here) / (1e-3 * sigma)).powi(2)).collect();
-            sigmas.push(sigma * mean(&squares) / state.stand_in.curvature);
+            let rises = state.errors.by_row(&nudged).into_iter().zip(state.errors.by_row(&state.fitted));
+            let squares: Vec<f64> = rises.map(|(up, here)| (1e3 * (up - here)).powi(2).min(1.0)).collect();
+            let (mut now, kept) = (state.stand_in.clone(), if sweep < ROUGH_SWEEPS { 0.5 } else { 0.95 });
+            now.learn(&mut *state.errors, &standard.y, &state.fitted, 1e-4 * self.unit, 1.0);
+            (variance, curvature) = (kept * variance + mean(&squares), kept * curvature + sigma * now.curvature);
+            sigma = (variance / curvature).clamp(standard.rounding().min(self.unit), 10.0 * self.unit);
         }
-        mean(&sigmas[ROUGH_SWEEPS..]).max(self.data.standard.rounding())
+        sigma
     }
 
     fn store(&self, linear: Draw, curves: &[Curve], draws: &mut Draws) {
@@ -203,7 +216,7 @@ impl<'a> Sampler for Problem<'a> {
     }
 
     fn start(&self, from: Option<Draw>, rng: &mut Rng) -> State<'a> {
-        let (standard, (mut beta, spread)) = (&self.data.standard, self.data.least_squares());
+        let (standard, mut beta) = (&self.data.standard, self.start.clone());
         let parts = from.map(|draw| Parts::new(draw, self.smooths.iter().map(|(basis, _)| basis)));
         let flat = |count| Curve { hyperparameters: self.draw_hyperparameters(rng), scaled: DVector::zeros(count) };
         let curves = match &parts {
@@ -217,7 +230,10 @@ impl<'a> Sampler for Problem<'a> {
         {
             rows.add(&scaled.component_mul(&basis.sds(*amplitude, *length)), &mut fitted);
         }
-        let (errors, stand_in) = (self.laplace.start(&fitted, None, rng), StandIn::least_squares(&standard.y, spread));
+        let (errors, stand_in) = (
+            self.laplace.start(&fitted, None, rng),
+            StandIn::least_squares(&standard.y, &residuals(&standard.y, &standard.x, self.start.as_slice()), self.unit),
+        );
         let reaches = (0..=curves.len()).map(|_| Reach(0.8)).collect();
         let mut state = State { beta, curves, reaches, fitted, errors, log_likelihood: None, stand_in, adapted: 0.0 };
         for sweep in 0..if from.is_none() { ROUGH_SWEEPS } else { 0 } {

@@ -52,6 +52,8 @@ pub struct Problem<'a> {
     /// Takes standard slopes to the user's.
     pub to_user: DMatrix<f64>,
     pub centres: Vec<f64>,
+    /// A rough line, and the spread of its residuals.
+    pub start: DVector<f64>,
     pub unit: f64,
 }
 
@@ -61,8 +63,8 @@ impl<'a> Problem<'a> {
             return Err(BadInput::new("`location-scale-mixture` needs an intercept")
                 .help("remove the 0 or -1 from the formula"));
         }
-        let (mut settings, unit, count) =
-            (Settings::read(prior, data.width())?, data.robust_spread(), data.width() - 1);
+        let (mut settings, (start, unit), count) =
+            (Settings::read(prior, data.width())?, data.rough_fit()?, data.width() - 1);
         let (beta, (centres, spreads)) = (BetaPrior::new(settings.beta.take(), data)?, data.covariate_moments());
         settings.beta = Some(beta.settings.clone());
         let sd =
@@ -92,6 +94,7 @@ impl<'a> Problem<'a> {
             base_scale,
             base,
             centres,
+            start,
             unit,
         })
     }

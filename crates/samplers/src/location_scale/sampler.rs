@@ -104,7 +104,7 @@ impl Sampler for Problem<'_> {
 
     fn start(&self, from: Option<Draw>, rng: &mut Rng) -> State {
         let (count, fineness) = (self.data.width() - 1, (self.data.rows() as f64).sqrt().recip());
-        let centre = Lines { location: self.data.least_squares().0, spread: DVector::zeros(count) };
+        let centre = Lines { location: self.start.clone(), spread: DVector::zeros(count) };
         let process = Process {
             partition: Partition::default(),
             base: self.base,

@@ -14,6 +14,7 @@ mod moves;
 mod prior;
 mod sampler;
 mod sizes;
+mod start;
 mod symmetry;
 
 use crate::normal_mixture::{NormalMixtureLaw, urns};

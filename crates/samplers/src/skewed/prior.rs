@@ -59,7 +59,8 @@ pub struct Problem<'a> {
     pub log_linear: Option<LogLinear>,
     /// The base measure of each covariate, in the conditional model.
     pub covariates: Vec<ScalarNormal>,
-    /// The spread of the least squares residuals. Single-precision values are in these units.
+    pub start: DVector<f64>,
+    /// The spread of the residuals from `start`. Single-precision values are in these units.
     pub unit: f64,
     /// The standard design's columns, padded.
     pub columns: Vec<Vec<f32>>,
@@ -71,7 +72,7 @@ pub struct Problem<'a> {
 
 impl<'a> Problem<'a> {
     pub fn new(data: &'a Regression, kind: u8, prior: &Value) -> Result<Self, BadInput> {
-        let (mut settings, unit) = (Settings::read(prior, data.width())?, data.robust_spread());
+        let (mut settings, (start, unit)) = (Settings::read(prior, data.width())?, data.rough_fit()?);
         let variance =
             |scale: f64| NumberOr::Prior(InverseGamma { shape: Positive(2.0), scale: Positive(scale * unit * unit) });
         let beta = BetaPrior::new(settings.beta.take(), data)?;
@@ -102,6 +103,7 @@ impl<'a> Problem<'a> {
             beta,
             tau,
             log_linear,
+            start,
             unit,
         })
     }

@@ -1,12 +1,9 @@
 //! The chain: moves with the signs summed out, and then a Gibbs sweep given them.
 
-use rand::RngExt;
 use serde_json::Value;
 use stickbreak_input::NumberOr;
 use stickbreak_numerics::seeds::Rng;
 
-use super::conditional::Clusters;
-use super::law::{Stored, draw_label};
 use super::likelihood::{Parameters, Point, View};
 use super::moves::Walker;
 use super::prior::Problem;
@@ -14,7 +11,7 @@ use super::symmetry::draw_theta;
 use super::{CONDITIONAL, DEPENDENT, PLAIN};
 use crate::clusters::{Partition, Summed, Weights};
 use crate::priors::{draw_concentration, draw_variance, prior_mean};
-use crate::variates::{log_uniform, normal, size_between};
+use crate::variates::{log_uniform, size_between};
 use crate::{Averaged, Draw, Draws, Posterior, Quote, Sampler};
 
 /// Moves on binned errors, between two checks by the exact likelihood.
@@ -22,8 +19,6 @@ const RUN: usize = 40;
 const RUNS: usize = 2;
 /// Exact moves in a sweep, where the errors cannot be binned.
 const STEPS: usize = 60;
-/// Until its errors have a shape, a chain would leave its mode by chance, and all might then agree on the wrong one.
-const SETTLING: usize = 80;
 /// Bins to one sigma.
 const FINENESS: f64 = 2.5;
 
@@ -32,12 +27,12 @@ pub struct State {
     pub partition: Partition,
     /// With the censored responses imputed.
     pub y: Vec<f64>,
-    weights: Weights,
+    pub weights: Weights,
     pub symmetric_probability: f64,
     /// About the least sigma that warm-up met.
-    low_sigma: f64,
+    pub low_sigma: f64,
     /// The sweeps of warm-up for which theta still keeps to its side of one half.
-    settling: usize,
+    pub settling: usize,
 }
 
 impl Problem<'_> {
@@ -86,62 +81,6 @@ impl Problem<'_> {
             self.walk(state, &View::new(self, &state.y, &state.parameters.beta, Some(partition)), point, rng);
         state.partition.atoms.iter_mut().zip(point.sizes.atoms()).for_each(|(atom, size)| atom[0] = size.parameters[0]);
         (state.parameters, state.symmetric_probability) = (point.parameters, probability);
-    }
-
-    /// Chains take turns at the modes that these posteriors have: a skew to either side, and sizes near zero.
-    fn dispersed(&self, rng: &mut Rng) -> State {
-        let (theta, size) = [(0.85, 2.0), (0.15, 2.0), (0.5, 0.2), (0.65, 0.7)][rng.get_stream() as usize % 4];
-        let (beta, spread) = self.data.least_squares();
-        let fixed_or =
-            |prior: NumberOr<_>, start: f64| if let NumberOr::Number(fixed) = prior { fixed.0 } else { start };
-        let parameters = Parameters {
-            beta: beta - &self.constant * ((2.0 * theta - 1.0) * size * self.unit),
-            sigma2: fixed_or(self.sigma2, spread * spread),
-            theta: if let NumberOr::Number(fixed) = self.theta { fixed.0 } else { theta + 0.01 * normal(rng) },
-            tau: fixed_or(self.tau, (size * self.unit).powi(2)),
-            alpha: prior_mean(self.alpha),
-        };
-        let atom = match &self.log_linear {
-            Some(log_linear) => log_linear.constant_size(size * self.unit),
-            None => vec![(size * self.unit).ln()],
-        };
-        let mut state = self.state(parameters, Partition::new(vec![atom.clone()], vec![0; self.data.rows()]));
-        if self.kind == CONDITIONAL {
-            let covariates = self.data.design.columns_range(self.data.covariates()).into_owned();
-            state.partition = Partition::around_seeds(&covariates, rng.random_range(3..10), rng);
-            let leans = vec![0.0; self.data.rows()];
-            let clusters = Clusters::new(self, &state, &leans);
-            state.partition.fit_atoms(&clusters, rng);
-            state.partition.atoms.iter_mut().for_each(|own| own[0] = atom[0]);
-        }
-        state
-    }
-
-    fn state(&self, parameters: Parameters, partition: Partition) -> State {
-        let (y, weights) = (self.data.standard.y.clone(), Weights::default());
-        State {
-            parameters,
-            partition,
-            y,
-            weights,
-            symmetric_probability: f64::NAN,
-            low_sigma: 0.5 * self.unit,
-            settling: SETTLING,
-        }
-    }
-
-    fn resumed(&self, draw: Draw, rng: &mut Rng) -> State {
-        let (stored, standard) = (Stored::new(self.data, self.kind, draw, 0), &self.data.standard);
-        let beta = standard.standard_coefficients(&stored.beta);
-        let parameters =
-            Parameters { beta, sigma2: stored.sigma2, theta: stored.theta, tau: stored.tau, alpha: stored.alpha };
-        let (labels, y): (_, Vec<f64>) =
-            (0..self.data.rows()).map(|row| draw_label(&stored, self.data, row, rng)).unzip();
-        let own = |atom: &[f64]| {
-            self.log_linear.as_ref().map_or_else(|| atom.to_vec(), |log_linear| log_linear.parameters(atom))
-        };
-        let partition = Partition::new(stored.atoms().map(|(_, atom)| own(atom)).collect(), labels);
-        State { y: y.iter().map(|y| y - standard.offset).collect(), ..self.state(parameters, partition) }
     }
 
     fn store(

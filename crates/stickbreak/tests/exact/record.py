@@ -73,7 +73,8 @@ def location_scale(fit: Table, x: Array, y: Array, event: Array) -> Batch:
 def additive(fit: Table, x: Array, y: Array, event: Array) -> Batch:
     prior, p = fit["prior"], fit["quantile"]
     beta, amplitude = rng.normal(0, prior["beta"]["sd"], (SIZE, 2)), abs(rng.normal(0, prior["amplitude"]["sd"], SIZE))
-    length = np.ptp(x) * np.exp(rng.uniform(*np.log(list(prior["length_scale"].values())), SIZE))
+    bounds = prior["length_scale"]
+    length = np.ptp(x) * np.exp(rng.uniform(np.log(bounds["lower"]), np.log(bounds["upper"]), SIZE))
     covariance = np.exp(-0.5 * (np.subtract.outer(x, x) / length[:, None, None]) ** 2) + 1e-10 * np.eye(len(x))
     curve = amplitude[:, None] * (np.linalg.cholesky(covariance) @ rng.normal(size=(SIZE, len(x), 1)))[..., 0]
     design = np.c_[np.ones(len(x)), x]
@@ -141,7 +142,7 @@ def joint(fit: Table, x: Array, y: Array, groups: list[str]) -> Batch:
     (yy, yx), (_, xx) = np.moveaxis(covariance, (2, 3), (0, 1))
     share, rows, of_covariates = rng.beta(prior["dirichlet"], prior["dirichlet"], (SIZE, STICKS)), [], np.ones(SIZE)
     for own_x, own_y, group in zip(x, y, groups):
-        weight, mean, variance = weights * {"a": share, "b": 1 - share, "": 1}[group], means[..., 0], yy
+        weight, mean, variance = weights * {"a": share, "b": 1 - share}.get(group, 1), means[..., 0], yy
         if not np.isnan(own_x):
             weight = weight * normal(own_x, 1, means[..., 1], np.sqrt(xx))
             mean, variance = mean + yx / xx * (own_x - means[..., 1]), yy - yx * yx / xx

@@ -1,8 +1,9 @@
 //! The models whose spread, error law or curve changes with the covariates.
 
 use serde_json::json;
+use stickbreak::Unwatched;
 
-use crate::support::{Scratch, assert_near, changed, select, simulated, summary_of};
+use crate::support::{Scratch, assert_near, changed, plan_in_memory, select, simulated, summary_of};
 
 const Z_90: f64 = 1.281_551_565_544_6;
 
@@ -42,6 +43,17 @@ fn the_error_density_follows_the_dose_and_is_the_same_whenever_it_is_asked() {
     assert_eq!(quantiles("40\n"), found[1..2]);
     scratch.refuses("fit athletes.csv BMI~RCC+WCC --model dependent-uniform-mixture", &["which column is the dose"]);
     scratch.refuses("fit d.csv y~1 --varying x1", &["no use for `varying`"]);
+}
+
+#[test]
+fn one_wild_response_sets_no_default_prior() {
+    let data =
+        changed(simulated(json!({ "n": 150, "coefficients": [1, 2] })), "y", |row, y| if row == 0 { 1e9 } else { y });
+    for model in ["additive-gp", "location-scale-mixture", "skewed-dp", "skewed-dp-conditional"] {
+        let plan = plan_in_memory(json!({ "formula": "y ~ x1", "model": model, "draws": 300 }), data.clone()).unwrap();
+        let slope = plan.run(&Unwatched).unwrap().fitted.levels[0].estimate("beta[x1]").unwrap().quote;
+        assert!((slope.estimate - 2.0).abs() < 0.4 && slope.se < 0.2, "{model}: {slope:?}");
+    }
 }
 
 #[test]

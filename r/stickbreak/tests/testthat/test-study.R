@@ -3,9 +3,8 @@ test_that("an R function is a method, and its rows go stale when what it uses ch
   helper <- function(data) coef(lm(y ~ x1, data)) + offset
   mine <- function(data) helper(data)
   out <- tempfile()
-  run <- function() {
-    stickbreak_study(list(coefficients = c(1, 2), covariates = "uniform"), list(n = 30), list("ols", mine = mine), 10, out = out)
-  }
+  data <- list(coefficients = c(1, 2), covariates = "uniform")
+  run <- function() stickbreak_study(data, list(n = 30), list("ols", mine = mine), 10, out = out)
   gaps <- function(study) {
     rows <- study$estimates[order(study$estimates$replicate, study$estimates$variable), ]
     rows$estimate[rows$method == "mine"] - rows$estimate[rows$method == "ols"]
