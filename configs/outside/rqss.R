@@ -5,6 +5,8 @@ suppressPackageStartupMessages(library(quantreg))
 estimate <- function(data, request) {
   covariates <- setdiff(names(data), "y")
   points <- read.csv(text = gsub("curve\\[|\\]", "", request$variables), header = FALSE, col.names = covariates)
+  # rqss has a knot at every distinct value, and its bands take over a minute with a thousand of them.
+  data[covariates] <- round(50 * data[covariates]) / 50
   fit_at <- function(lambda) {
     formula <- reformulate(sprintf("qss(%s, lambda = %g)", covariates, lambda), "y")
     rqss(formula, request$quantile, data, control = sfn.control(warn.mesg = FALSE))

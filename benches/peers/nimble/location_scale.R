@@ -15,7 +15,9 @@ code <- nimbleCode({
   label[1:n] ~ dCRP(alpha, n)
   for (i in 1:n) {
     width[i] <- 1 + spread * x[i]
-    y[i] ~ dnorm(slope * x[i] + width[i] * centre[label[i]], var = width[i] * width[i] * variance[label[i]])
+    own_centre[i] <- centre[label[i]]
+    own_variance[i] <- variance[label[i]]
+    y[i] ~ dnorm(slope * x[i] + width[i] * own_centre[i], var = width[i] * width[i] * own_variance[i])
   }
 })
 start <- function() {

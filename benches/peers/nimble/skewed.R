@@ -47,13 +47,17 @@ constants <- list(n = nrow(data), atoms = atoms, means = colMeans(covariates), v
 known <- list(y = data$BMI, design = design)
 if (conditional) known$x <- covariates
 if (dependent) known <- c(known, list(standard = cbind(1, scale(covariates)), zero = numeric(5), unit = diag(5)))
+# Like ours, the four chains start apart in theta and in the size of the atoms.
+skews <- c(0.85, 0.15, 0.5, 0.65)
+started <- 0
 start <- function() {
-  size <- sigma(line) * exp(rnorm(1))
+  started <<- started %% 4 + 1 # nolint: assignment_linter.
+  size <- sigma(line) * c(2, 2, 0.2, 0.7)[started]
   own <- list(tau = size^2, normal = size * rnorm(atoms))
   if (dependent) own <- list(path = cbind(log(size) + rnorm(atoms) / 2, matrix(0, atoms, 4)))
   ones <- rep(1, atoms)
   if (conditional) own <- c(own, list(centre = ones %o% constants$means, spread = ones %o% constants$variances))
-  shared <- list(beta = unname(coef(line)), sigma2 = sigma(line)^2, is_half = 0, otherwise = runif(1))
+  shared <- list(beta = unname(coef(line)), sigma2 = sigma(line)^2, is_half = 0, otherwise = skews[started])
   c(own, shared, list(label = sample(4, nrow(data), TRUE)))
 }
 model <- nimbleModel(code, constants, known, start(), calculate = FALSE)

@@ -114,6 +114,15 @@ impl Problem<'_> {
                 current = moved;
             }
         }
+        // A few rows give a poor Newton step, above all where a spread nears zero. A plain random walk does not stick there.
+        for _ in 0..(150 / y.len()).min(8) {
+            let mut step = normals(2 * width, rng) * (size_between(0.3, 2.0, rng) / ((y.len() * width) as f64).sqrt());
+            step.rows_mut(0, width).scale_mut(self.unit);
+            let Some(moved) = self.local(y, &current.point + step, atoms, base) else { continue };
+            if moved.log_density - current.log_density > log_uniform(rng) {
+                current = moved;
+            }
+        }
         let scale = current.point[width];
         *lines = Lines {
             location: current.point.rows(0, width).into_owned(),

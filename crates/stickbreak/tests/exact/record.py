@@ -70,12 +70,33 @@ def location_scale(fit: Table, x: Array, y: Array, event: Array) -> Batch:
     )
 
 
+def process(prior: Table, x: Array) -> tuple[Array, Array, Array]:
+    amplitude, bounds = abs(rng.normal(0, prior["amplitude"]["sd"], SIZE)), prior["length_scale"]
+    length = np.ptp(x) * np.exp(rng.uniform(np.log(bounds["lower"]), np.log(bounds["upper"]), SIZE))
+    correlation = np.exp(-0.5 * (np.subtract.outer(x, x) / length[:, None, None]) ** 2) + 1e-10 * np.eye(len(x))
+    return amplitude, length, correlation
+
+
+def additive_lpml(fit: Table, x: Array, y: Array) -> float:
+    """With Laplace errors, y is normal given their mixing variables. Drawing the curve too would leave an error of 0.2."""
+    prior, p, design = fit["prior"], fit["quantile"], np.c_[np.ones(len(x)), x]
+    off_line, total, left_out = np.eye(len(x)) - design @ np.linalg.pinv(design), 0.0, np.zeros(len(x))
+    for _ in range(BATCHES):
+        (amplitude, _, correlation), sigma = process(prior, x), inverse_gamma(prior["sigma"])[:, None]
+        mixing = sigma * rng.exponential(size=(SIZE, len(x))) / (p * (1 - p))
+        covariance = amplitude[:, None, None] ** 2 * (off_line @ correlation @ off_line)
+        covariance += prior["beta"]["sd"] ** 2 * design @ design.T + (2 * sigma * mixing)[..., None] * np.eye(len(x))
+        precision, errors = np.linalg.inv(covariance), y - (1 - 2 * p) * mixing
+        pulls, own = (precision @ errors[..., None])[..., 0], precision.diagonal(0, 1, 2)
+        log_density = -0.5 * ((pulls * errors).sum(1) + np.linalg.slogdet(covariance)[1])
+        total += np.exp(log_density).sum()
+        left_out += np.exp(log_density[:, None] + 0.5 * (pulls**2 / own - np.log(own / (2 * np.pi)))).sum(0)
+    return float(np.log(total / left_out).sum())
+
+
 def additive(fit: Table, x: Array, y: Array, event: Array) -> Batch:
     prior, p = fit["prior"], fit["quantile"]
-    beta, amplitude = rng.normal(0, prior["beta"]["sd"], (SIZE, 2)), abs(rng.normal(0, prior["amplitude"]["sd"], SIZE))
-    bounds = prior["length_scale"]
-    length = np.ptp(x) * np.exp(rng.uniform(np.log(bounds["lower"]), np.log(bounds["upper"]), SIZE))
-    covariance = np.exp(-0.5 * (np.subtract.outer(x, x) / length[:, None, None]) ** 2) + 1e-10 * np.eye(len(x))
+    beta, (amplitude, length, covariance) = rng.normal(0, prior["beta"]["sd"], (SIZE, 2)), process(prior, x)
     curve = amplitude[:, None] * (np.linalg.cholesky(covariance) @ rng.normal(size=(SIZE, len(x), 1)))[..., 0]
     design = np.c_[np.ones(len(x)), x]
     errors = (y - beta @ design.T - curve + curve @ design @ np.linalg.pinv(design))[..., None]
@@ -185,6 +206,8 @@ def record(case: Path) -> None:
         if (variance := second.sum() / total.sum() - mean**2) > 1e-9:
             found[name] = {"mean": mean, "sd": np.sqrt(variance), "mcse": mcse}
     lpml = sum(np.log(ratio(total, others)[0]) for others in np.array(left_out).T)
+    if fit["model"] == "additive-gp" and "sigma" in fit["prior"] and event.all():
+        lpml = additive_lpml(fit, x, y)
     expected = {"draws": SIZE * BATCHES, "variables": found, "lpml": {"value": lpml}}
     (case / "expected.json").write_text(json.dumps(expected, indent=1) + "\n")
 

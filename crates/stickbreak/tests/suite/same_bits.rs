@@ -1,4 +1,6 @@
-//! The same seed gives the same draws on every x86-64 machine with AVX2. `just same-bits` runs this at each vector width.
+//! The same seed gives the same draws on every x86-64 machine with AVX2 and the same C library.
+//!
+//! `just same-bits` runs this at each vector width.
 
 use serde_json::json;
 use stickbreak::{MODELS, Unwatched};

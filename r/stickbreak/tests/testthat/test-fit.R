@@ -54,8 +54,9 @@ test_that("the program's errors are R's", {
 test_that("an interrupt stops the program", {
   code <- "stickbreak::stickbreak(dist ~ speed, cars, 'skewed-dp', warmup = 1e8)"
   caller <- processx::process$new(file.path(R.home("bin"), "Rscript"), c("-e", code))
-  started <- function() Filter(function(own) ps::ps_name(own) == "stickbreak", ps::ps_children(caller$as_ps_handle()))
-  for (attempt in 1:200) if (length(try(started(), silent = TRUE)) == 0) Sys.sleep(0.1)
+  on.exit(caller$kill_tree())
+  started <- function() Filter(function(own) "fit" %in% ps::ps_cmdline(own), ps::ps_children(caller$as_ps_handle()))
+  for (attempt in 1:200) if (length(tryCatch(started(), error = function(error) NULL)) == 0) Sys.sleep(0.1)
   Sys.sleep(0.5)
   program <- started()[[1]]
   caller$interrupt()
