@@ -200,12 +200,16 @@ fn ranks_are_uniform() {
         .filter(|model| model.bayesian().is_some())
         .flat_map(|model| cases(model).map(|case| (model, case)))
     {
-        let flags = if is_parametric(model) {
-            json!({ "replicates": 2000 })
-        } else {
-            json!({ "replicates": 150, "chains": 1, "warmup": 100, "draws": if model.shares_posterior() { 300 } else { 1500 } })
+        let run = |times: usize| {
+            let flags = if is_parametric(model) {
+                json!({ "replicates": 2000 * times })
+            } else {
+                json!({ "replicates": 150 * times, "chains": 1, "warmup": 100, "draws": if model.shares_posterior() { 300 } else { 1500 } })
+            };
+            verdicts(&case, MODELS, flags)
         };
-        assert_eq!(verdicts(&case, MODELS, flags), ["uniform"], "{}", case.display());
+        // Chance flags one sound case in a hundred. More replicates clear that, and make a fault plainer.
+        assert!(run(1) == ["uniform"] || run(5) == ["uniform"], "{}", case.display());
     }
 }
 
