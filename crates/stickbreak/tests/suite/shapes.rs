@@ -63,7 +63,8 @@ fn additive_components_recover_their_curves_beside_a_linear_term() {
     scratch.write_table("d.csv", &changed(simulated(settings), "y", |_, y| y + 100.0));
     scratch.run("fit d.csv y~s(x1)+s(x2)+x3 --model additive-gp --quantile 0.8 --draws 200 --out a");
     assert_near(select(&scratch.table("a/summary.parquet"), &[("variable", "beta[x3]")], "estimate")[0], 2.0, 0.12);
-    let curves: [(&str, fn(f64) -> f64); 2] =
+    type Curve = fn(f64) -> f64;
+    let curves: [(&str, Curve); 2] =
         [("x1", |x| (std::f64::consts::TAU * x).sin()), ("x2", |x| (2.0 * x - 1.0).powi(2) - 1.0 / 3.0)];
     for (name, truth) in curves {
         scratch.run(&format!("predict a --grid {name} --what component --out {name}.parquet"));
