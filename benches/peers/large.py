@@ -15,7 +15,7 @@ def large(model: str, name: str, *arguments: object) -> list[str]:
         f"`{model}`",
         name,
         f"{sweeps:,}",
-        figure(done.usage.wall),
+        figure(done.usage.cpu),
         figure(done.usage.megabytes),
         figure(rate),
         f"{rhat:.2f}",
@@ -45,5 +45,5 @@ rows += [
     large("additive-gp", "n = 10,000, 4 smooth terms, until converged", simulated(10_000, 4, CURVES), "y ~ ."),
     large("location-scale-mixture", "n = 10,000, 4 covariates", simulated(10_000, 4, SKEWED), "y ~ .", "--draws", 1000),
 ]
-headings = ["model", "data", "sweeps a chain", "wall s", "peak MB", "least ESS/s", "greatest R-hat"]
+headings = ["model", "data", "sweeps a chain", "CPU s", "peak MB", "least ESS/s", "greatest R-hat"]
 write_table("large.md", "The nonparametric models on large data", headings, rows)

@@ -58,7 +58,7 @@ joint <- function() {
     each <- sapply(clusters, densities, fit$adraw[draw], fit$nudraw[draw], fit$vdraw[draw])
     c(length(clusters), each %*% proportions(rgamma(length(clusters), lengths(clusters))))
   }
-  set.seed(1)
+  set.seed(job$seed)
   effort <- list(R = 1.25 * job$draws, nprint = 0, SCALE = FALSE)
   chain <- function(index) bayesm::rDPGibbs(list(), list(y = z[, ]), effort)
   capture.output(seconds <- cpu_seconds(fits <- lapply(1:4, chain)))

@@ -75,10 +75,12 @@ def on_doses() -> list[str]:
     )
 
 
-def joint(name: str, data: Path, formula: str, draws: int) -> list[str]:
+def joint(name: str, data: Path, formula: str, draws: int, tries: int) -> list[str]:
     fits = [fit(data, formula, "--model", "joint-mixture", "--threads", 1, "--seed", seed) for seed in SEEDS]
     ours = median(one.rate(("clusters", "log_density[")) for one in fits)
-    theirs = peer(peer="joint", data=str(data), formula=formula, draws=draws)
+    # One stuck chain can cost bayesm a factor of ten, so it is given its best run.
+    runs = [peer(peer="joint", data=str(data), formula=formula, draws=draws, seed=seed + 1) for seed in range(tries)]
+    theirs = max(runs, key=lambda run: run["ess"] / run["seconds"])
     return row(
         f"`joint-mixture`, {name}; bayesm at R-hat {theirs['rhat']:.3f}",
         "ESS/s",
@@ -150,8 +152,8 @@ rows = [
     on_athletes("skewed-dp", 300),
     on_athletes("skewed-dp-conditional", 1000),
     on_athletes("skewed-dp-dependent", 50),
-    joint("mcycle", MCYCLE, "accel ~ times", 8000),
-    joint("n = 2,000, 5 dimensions", clustered(2000, 5), "y ~ .", 800),
+    joint("mcycle", MCYCLE, "accel ~ times", 2000, 4),
+    joint("n = 2,000, 5 dimensions", clustered(2000, 5), "y ~ .", 800, 1),
     density_grid(),
     rq(),
     *study(),
