@@ -77,20 +77,32 @@ def process(prior: Table, x: Array) -> tuple[Array, Array, Array]:
     return amplitude, length, correlation
 
 
-def additive_lpml(fit: Table, x: Array, y: Array) -> float:
+def additive_lpml(fit: Table, x: Array, y: Array, event: Array) -> float:
     """With Laplace errors, y is normal given their mixing variables. Drawing the curve too would leave an error of 0.2."""
     prior, p, design = fit["prior"], fit["quantile"], np.c_[np.ones(len(x)), x]
     off_line, total, left_out = np.eye(len(x)) - design @ np.linalg.pinv(design), 0.0, np.zeros(len(x))
     for _ in range(BATCHES):
-        (amplitude, _, correlation), sigma = process(prior, x), inverse_gamma(prior["sigma"])[:, None]
+        amplitude, _, correlation = process(prior, x)
+        if "sigma" in prior:
+            sigma = inverse_gamma(prior["sigma"])[:, None]
+        else:
+            labels = (rng.random((SIZE, len(x), 1)) > sticks(gamma(prior["alpha"])).cumsum(1)[:, None, :-1]).sum(2)
+            sigma = np.take_along_axis(
+                prior["base_scale"] / rng.gamma(prior["base_shape"], 1, (SIZE, STICKS)), labels, 1
+            )
         mixing = sigma * rng.exponential(size=(SIZE, len(x))) / (p * (1 - p))
         covariance = amplitude[:, None, None] ** 2 * (off_line @ correlation @ off_line)
         covariance += prior["beta"]["sd"] ** 2 * design @ design.T + (2 * sigma * mixing)[..., None] * np.eye(len(x))
-        precision, errors = np.linalg.inv(covariance), y - (1 - 2 * p) * mixing
+        # A censored response is drawn beyond its bound, with density 1 / (1 + excess)^2.
+        excess = rng.pareto(1, mixing.shape) * (1 - event) if not event.all() else np.zeros(mixing.shape)
+        log_weights = 2 * np.log1p(excess)
+        precision, errors = np.linalg.inv(covariance), y + excess - (1 - 2 * p) * mixing
         pulls, own = (precision @ errors[..., None])[..., 0], precision.diagonal(0, 1, 2)
-        log_density = -0.5 * ((pulls * errors).sum(1) + np.linalg.slogdet(covariance)[1])
+        log_density = log_weights.sum(1) - 0.5 * ((pulls * errors).sum(1) + np.linalg.slogdet(covariance)[1])
         total += np.exp(log_density).sum()
-        left_out += np.exp(log_density[:, None] + 0.5 * (pulls**2 / own - np.log(own / (2 * np.pi)))).sum(0)
+        left_out += np.exp(log_density[:, None] - log_weights + 0.5 * (pulls**2 / own - np.log(own / (2 * np.pi)))).sum(
+            0
+        )
     return float(np.log(total / left_out).sum())
 
 
@@ -206,8 +218,8 @@ def record(case: Path) -> None:
         if (variance := second.sum() / total.sum() - mean**2) > 1e-9:
             found[name] = {"mean": mean, "sd": np.sqrt(variance), "mcse": mcse}
     lpml = sum(np.log(ratio(total, others)[0]) for others in np.array(left_out).T)
-    if fit["model"] == "additive-gp" and "sigma" in fit["prior"] and event.all():
-        lpml = additive_lpml(fit, x, y)
+    if fit["model"] == "additive-gp" and fit["prior"].get("errors") != "uniform-mixture":
+        lpml = additive_lpml(fit, x, y, event)
     expected = {"draws": SIZE * BATCHES, "variables": found, "lpml": {"value": lpml}}
     (case / "expected.json").write_text(json.dumps(expected, indent=1) + "\n")
 
