@@ -16,6 +16,8 @@ use crate::{Averaged, Quote, Sampler};
 const SUBSTANTIAL: f64 = 3.0;
 /// With a greater relative error, an estimate rests on a few draws.
 const RELIABLE: f64 = 0.25;
+/// With fewer effective draws in a state, the chain has not seen where that state is likely, whatever the error says.
+const VISITS: f64 = 5.0;
 /// Prior odds beyond this would lose their digits as a probability.
 const LONGEST_ODDS: f64 = 1e12;
 const BATCHES: usize = 20;
@@ -41,7 +43,10 @@ impl Problem<'_> {
     ) -> Vec<(&'static str, Quote)> {
         let (Averaged { mean, mcse, .. }, prior_odds) = (probability, odds(prior.symmetric));
         let (rough, margin) = (odds(mean) / prior_odds, 2.0 * mcse + 3.0 / draws);
-        let found = reliable(prior_odds, mean, mcse).or_else(|| self.at_even_odds(prior, rough, draws as usize, rng));
+        let was_visited = mean.min(1.0 - mean) * draws >= VISITS;
+        let found = reliable(prior_odds, mean, mcse)
+            .filter(|_| was_visited)
+            .or_else(|| self.at_even_odds(prior, rough, draws as usize, rng));
         let quote = match found {
             Some((estimate, error)) => Quote {
                 estimate,

@@ -276,6 +276,8 @@ fn every_shipped_config_runs() {
             false if name.starts_with("calibrate") => "calibrate --replicates 2",
             false => "fit",
         };
-        assert_has(&scratch.run(&format!("{command} {name} --draws 30")).stderr, "report.html");
+        // Ranks need 100 draws, and some calibrations have one chain.
+        let draws = if name.starts_with("calibrate") { 100 } else { 30 };
+        assert_has(&scratch.run(&format!("{command} {name} --draws {draws}")).stderr, "report.html");
     }
 }
