@@ -10,7 +10,7 @@ def large(model: str, name: str, *arguments: object) -> list[str]:
     done = fit(*arguments, "--model", model)
     rate = min(ess for ess in done.summary["ess_bulk"] if ess) / done.run["sampling_cpu_seconds"]
     rhat = max(rhat for rhat in done.summary["rhat"] if rhat)
-    sweeps = done.run["draws_per_chain"] * done.run["sweeps_per_draw"]
+    sweeps = done.run["draws_per_chain"]
     cells = [
         f"`{model}`",
         name,

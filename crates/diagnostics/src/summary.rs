@@ -5,14 +5,22 @@ use stickbreak_numerics::statistics::{mean, sorted_quantile, variance};
 use crate::mixing::CentredChains;
 use crate::ranks;
 
+/// One variable's draws, summarised. A diagnostic is nothing where it is undefined, as for a constant.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Summary {
+    /// Over all the chains.
     pub mean: f64,
+    /// Over all the chains.
     pub median: f64,
+    /// Over all the chains.
     pub sd: f64,
+    /// The Monte Carlo standard error of `mean`.
     pub mcse_mean: Option<f64>,
+    /// Split and rank-normalised.
     pub rhat: Option<f64>,
+    /// The effective number of draws for the centre.
     pub ess_bulk: Option<f64>,
+    /// The lesser effective number of draws for the 5% and 95% quantiles.
     pub ess_tail: Option<f64>,
     /// The shortest interval that holds the given share of the draws.
     pub hpd: (f64, f64),
@@ -21,7 +29,9 @@ pub struct Summary {
 }
 
 impl Summary {
+    /// A converged variable's R-hat is below this.
     pub const RHAT_LIMIT: f64 = 1.01;
+    /// A converged variable has at least this bulk and tail ESS.
     pub const ESS_NEEDED: f64 = 400.0;
 
     /// A constant raises no alarm, and nor does a discrete variable that has no upper tail.

@@ -31,12 +31,17 @@ struct Settings {
 /// The settings with every default filled in. A cell's id and its data are keyed by their JSON.
 #[derive(Clone, Debug, Serialize)]
 pub struct Design {
+    /// The number of rows.
     pub n: usize,
+    /// The level at which `coefficients` are the true ones.
     pub quantile: f64,
     /// The error law's label.
     pub errors: String,
+    /// The share of rows that is censored, on average.
     pub censoring: f64,
+    /// The intercept, and then one slope for each covariate.
     pub coefficients: Vec<f64>,
+    /// The errors' spread is linear in the covariates, with these coefficients.
     pub scale: Vec<f64>,
     pub(crate) covariates: Vec<Covariate>,
     pub(crate) error_law: ErrorLaw,

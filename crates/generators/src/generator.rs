@@ -16,6 +16,7 @@ use crate::{Simulated, Simulator};
 /// The built-in simulator, for a [`Design`].
 #[derive(Debug)]
 pub struct Generator {
+    /// What it simulates.
     pub design: Design,
     /// The error law, and any that it turns into.
     laws: Vec<Shifted>,

@@ -20,6 +20,7 @@ use stickbreak_numerics::seeds::Rng;
 pub struct Simulated {
     /// x1, x2, ...
     pub covariates: Vec<Vec<f64>>,
+    /// One value for each row.
     pub response: Vec<f64>,
     /// False where the response is right-censored. Absent in a design without censoring.
     pub observed: Option<Vec<bool>>,

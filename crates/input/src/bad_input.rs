@@ -8,7 +8,9 @@ use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 /// One step of the way from a config's root to a value.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Step {
+    /// A table's key.
     Key(String),
+    /// A place in a list, from zero.
     Index(usize),
 }
 
@@ -27,7 +29,9 @@ impl From<usize> for Step {
 /// What is wrong, where, and what to do about it.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct BadInput {
+    /// What is wrong.
     pub message: String,
+    /// What to do about it.
     pub help: Option<String>,
     /// The config key at fault, outermost step first.
     pub path: Vec<Step>,

@@ -85,11 +85,14 @@ checked_number!(
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(untagged)]
 pub enum OneOrMany<T> {
+    /// Written bare.
     One(T),
+    /// Written as a list.
     Many(Vec<T>),
 }
 
 impl<T> OneOrMany<T> {
+    /// The values, however they were written.
     pub fn as_slice(&self) -> &[T] {
         match self {
             Self::One(one) => std::slice::from_ref(one),
@@ -102,7 +105,9 @@ impl<T> OneOrMany<T> {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(untagged)]
 pub enum NumberOr<T> {
+    /// Held at this value.
     Number(Positive),
+    /// Learnt, under this prior.
     Prior(T),
 }
 

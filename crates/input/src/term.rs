@@ -2,8 +2,10 @@
 
 use std::ops::Range;
 
+/// How a term's columns arise from the data.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum TermKind {
+    /// One covariate, as a number.
     Numeric,
     /// Indicators of its levels. A row with none set has the reference level.
     Factor,
@@ -16,6 +18,8 @@ pub enum TermKind {
 /// The columns of the design that one term of the formula makes.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Term {
+    /// Their places in the design.
     pub columns: Range<usize>,
+    /// How they arise.
     pub kind: TermKind,
 }

@@ -7,13 +7,16 @@ use toml::de::{DeTable, DeValue};
 
 use crate::{BadInput, Step};
 
+/// A config, with the text that its errors point into.
 pub struct TomlFile {
     path: PathBuf,
     text: String,
+    /// Its keys, as JSON.
     pub value: Value,
 }
 
 impl TomlFile {
+    /// Reads and parses it.
     pub fn read(path: &Path) -> Result<Self, BadInput> {
         let origin = path.display().to_string();
         let bytes = std::fs::read(path).map_err(|error| BadInput::new(format!("cannot read {origin}: {error}")))?;

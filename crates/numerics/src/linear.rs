@@ -13,6 +13,7 @@ fn chunks(rows: usize) -> impl Iterator<Item = Range<usize>> {
     (0..rows).step_by(CHUNK).map(move |start| start..rows.min(start + CHUNK))
 }
 
+/// One column, as a slice.
 pub fn column(matrix: &DMatrix<f64>, index: usize) -> &[f64] {
     &matrix.as_slice()[index * matrix.nrows()..][..matrix.nrows()]
 }

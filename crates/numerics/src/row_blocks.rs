@@ -13,10 +13,12 @@ pub struct RowBlocks {
 }
 
 impl RowBlocks {
+    /// No rows yet, each of which will have `dimension` slopes.
     pub fn new(dimension: usize) -> Self {
         Self { values: Vec::new(), dimension, rows: 0 }
     }
 
+    /// Adds a row.
     pub fn push(&mut self, offset: f64, slopes: impl IntoIterator<Item = f64>) {
         let (start, lane) = (self.rows / LANES * (self.dimension + 1), self.rows % LANES);
         self.values.resize(start + self.dimension + 1, [0.0; LANES]);
@@ -26,6 +28,7 @@ impl RowBlocks {
         self.rows += 1;
     }
 
+    /// How many were added.
     pub fn rows(&self) -> usize {
         self.rows
     }

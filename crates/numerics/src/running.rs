@@ -32,12 +32,14 @@ impl Total {
 /// The mean of those values that are finite.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Mean {
+    /// How many there were.
     pub count: usize,
     sum: Total,
     squares: Total,
 }
 
 impl Mean {
+    /// Ignores a value that is not finite.
     pub fn add(&mut self, value: f64) {
         if value.is_finite() {
             self.count += 1;
@@ -46,14 +48,17 @@ impl Mean {
         }
     }
 
+    /// Their sum.
     pub fn total(&self) -> f64 {
         self.sum.value()
     }
 
+    /// The mean itself.
     pub fn value(&self) -> f64 {
         self.total() / self.count as f64
     }
 
+    /// Their standard deviation.
     pub fn sd(&self) -> f64 {
         let (mean, mut spread, mut mean_squared) = (self.value(), self.squares, Total::default());
         mean_squared.add_product(mean, mean);

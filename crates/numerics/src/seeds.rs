@@ -3,6 +3,7 @@
 use rand::SeedableRng;
 use sha2::{Digest, Sha256};
 
+/// The one generator that the project uses.
 pub type Rng = rand_chacha::ChaCha8Rng;
 
 /// A SHA-256 hash of a seed and of everything added to it since.
@@ -10,14 +11,17 @@ pub type Rng = rand_chacha::ChaCha8Rng;
 pub struct Key([u8; 32]);
 
 impl Key {
+    /// The root of all the keys of one seed.
     pub fn new(seed: u64) -> Self {
         Self([0; 32]).with_number(seed)
     }
 
+    /// The key of a named part, independent of this one and of its other parts.
     pub fn with(self, part: impl AsRef<[u8]>) -> Self {
         Self(Sha256::new().chain_update(self.0).chain_update(part).finalize().into())
     }
 
+    /// The key of a numbered part.
     pub fn with_number(self, number: u64) -> Self {
         self.with(number.to_le_bytes())
     }

@@ -6,23 +6,28 @@ use statrs::function::beta::beta_reg;
 use statrs::function::erf::erfc_inv;
 use statrs::function::gamma::checked_gamma_lr;
 
+/// Of the standard normal.
 pub fn normal_density(x: f64) -> f64 {
     (-0.5 * x * x).exp() / TAU.sqrt()
 }
 
+/// Of the standard normal.
 pub fn normal_cdf(x: f64) -> f64 {
     0.5 * libm::erfc(-x / SQRT_2)
 }
 
+/// Of the standard normal.
 pub fn normal_quantile(p: f64) -> f64 {
     -SQRT_2 * erfc_inv(2.0 * p)
 }
 
+/// Of Student's t with `df` degrees of freedom.
 pub fn student_density(x: f64, df: f64) -> f64 {
     let constant = libm::lgamma(0.5 * (df + 1.0)) - libm::lgamma(0.5 * df) - 0.5 * (0.5 * TAU * df).ln();
     (constant - 0.5 * (df + 1.0) * (x * x / df).ln_1p()).exp()
 }
 
+/// Of Student's t with `df` degrees of freedom.
 pub fn student_cdf(x: f64, df: f64) -> f64 {
     // Each form loses its digits where the other keeps them.
     let tail = if x * x < 1.0 {
@@ -33,6 +38,7 @@ pub fn student_cdf(x: f64, df: f64) -> f64 {
     if x < 0.0 { tail } else { 1.0 - tail }
 }
 
+/// Of Student's t with `df` degrees of freedom.
 pub fn student_quantile(p: f64, df: f64) -> f64 {
     let z = normal_quantile(p);
     let mut x = z + (z.powi(3) + z) / (4.0 * df) + (5.0 * z.powi(5) + 16.0 * z.powi(3) + 3.0 * z) / (96.0 * df * df);

@@ -2,6 +2,7 @@
 
 use crate::vector::{sum, sum_by};
 
+/// NaN for no values.
 pub fn mean(values: &[f64]) -> f64 {
     // The second pass recovers the digits that a large common offset takes from the first.
     let rough = sum(values) / values.len() as f64;

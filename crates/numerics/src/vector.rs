@@ -4,6 +4,7 @@ use fearless_simd::{Level, dispatch, f32x8, prelude::*, u32x8};
 
 use crate::vectorised;
 
+/// The partial sums that are kept, at every vector width, so that the bits are the same.
 pub const LANES: usize = 8;
 
 #[inline(always)]
@@ -38,10 +39,12 @@ pub fn sum_by(values: &[f64], term: impl Fn(f64) -> f64) -> f64 {
     sum_pairs(values, values, |value, _| term(value))
 }
 
+/// In [`LANES`] partial sums.
 pub fn sum(values: &[f64]) -> f64 {
     sum_by(values, |value| value)
 }
 
+/// In [`LANES`] partial sums.
 #[inline]
 pub fn dot(a: &[f64], b: &[f64]) -> f64 {
     sum_pairs(a, b, |a, b| a * b)

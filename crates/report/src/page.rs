@@ -14,12 +14,17 @@ use crate::{Sheet, printable};
 /// A report, before it is printed or written.
 #[derive(Default)]
 pub struct Page {
+    /// The heading.
     pub title: String,
+    /// Shown first.
     pub warnings: Vec<String>,
     /// The findings, in plain words.
     pub verdict: Vec<String>,
+    /// The tables.
     pub sheets: Vec<Sheet>,
+    /// Left out in a terminal.
     pub figures: Vec<Figure>,
+    /// True if the tables come before the figures.
     pub tables_first: bool,
 }
 

@@ -6,11 +6,15 @@ use stickbreak_tables::Table;
 /// A table whose cells are text already.
 #[derive(Clone, Default)]
 pub struct Sheet {
+    /// The heading.
     pub title: String,
+    /// One for each column.
     pub headings: Vec<String>,
     /// How many leading columns are labels. The others are numbers.
     pub labels: usize,
+    /// Each as long as `headings`.
     pub rows: Vec<Vec<String>>,
+    /// Shown below the table.
     pub note: String,
 }
 

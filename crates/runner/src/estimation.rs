@@ -12,7 +12,9 @@ use crate::{Error, Method};
 /// What a fit says of one variable.
 #[derive(Clone, Debug)]
 pub struct Estimate {
+    /// A name such as `beta[x]`.
     pub variable: String,
+    /// The numbers to report.
     pub quote: Quote,
     /// How the quoted interval was made.
     pub interval: &'static str,
@@ -22,6 +24,7 @@ pub struct Estimate {
 
 /// The results at one quantile level, or at all of them if they share a posterior.
 pub struct LevelFit {
+    /// The first level that it serves.
     pub quantile: f64,
     /// Any coefficients come first, and findings without draws last.
     pub estimates: Vec<Estimate>,
@@ -29,16 +32,19 @@ pub struct LevelFit {
     pub draws: Option<Draws>,
     /// See [`Quotes::band`].
     pub band: Option<DMatrix<f64>>,
+    /// With its defaults filled in.
     pub prior: Value,
+    /// The sweeps that each chain made before its first draw.
     pub warmup: usize,
-    /// The sweeps for each kept draw.
-    pub stride: usize,
+    /// What the user should know before quoting it.
     pub warnings: Vec<String>,
 }
 
 /// Every posterior's results, and their cost.
 pub struct Fitted {
+    /// In the order of the config's quantile levels.
     pub levels: Vec<LevelFit>,
+    /// Over all threads.
     pub cost: Cost,
 }
 
@@ -90,7 +96,6 @@ pub(crate) fn estimate(
             band: Some(band),
             prior: Value::Null,
             warmup: 0,
-            stride: 1,
             warnings,
         });
         fitted.cost.sampling += seconds;
@@ -124,7 +129,7 @@ fn estimate_by_sampling(
     let mut levels = Vec::new();
     for (index, (sampled, ((quotes, warnings), seconds))) in sampled.into_iter().zip(adjusted).enumerate() {
         cost.other += seconds;
-        let Sampled { draws, summaries, warmup, stride } = sampled;
+        let Sampled { draws, summaries, warmup } = sampled;
         let mut level = LevelFit {
             quantile: quantiles[index],
             estimates: posteriors[index].variables().into_iter().zip(summaries).map(from_posterior).collect(),
@@ -132,7 +137,6 @@ fn estimate_by_sampling(
             band: None,
             prior: posteriors[index].prior(),
             warmup,
-            stride,
             warnings,
         };
         let mut rng = keyed[index].1.with("findings").stream(0);

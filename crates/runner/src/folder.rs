@@ -31,9 +31,13 @@ const RESULTS: [&str; 9] = [
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
+    /// Made by `fit`.
     Fit,
+    /// Made by `study`.
     Study,
+    /// Made by `calibrate`.
     Calibration,
+    /// Made by `compare`.
     Comparison,
 }
 

@@ -26,15 +26,20 @@ struct Settings {
 /// A model, with its prior and its sampling effort.
 #[derive(Clone, Serialize)]
 pub struct Method {
+    /// Its entry in the registry.
     #[serde(serialize_with = "by_name")]
     pub model: Model,
+    /// The keys of `[prior]` that were given.
     pub prior: Value,
+    /// For each posterior.
     pub chains: usize,
     /// The model chooses, unless this is given.
     pub warmup: Option<usize>,
     /// Exactly this many draws a chain, or else from `min_draws` up to `max_draws` until converged.
     pub draws: Option<usize>,
+    /// The length at which chains are first judged.
     pub min_draws: usize,
+    /// The length at which they stop, converged or not.
     pub max_draws: usize,
     /// The probability of each interval.
     pub level: f64,

@@ -10,10 +10,10 @@ use stickbreak_samplers::{Chain, Draws, Posterior};
 
 use crate::{Error, Method, Watcher};
 
-/// A chain that mixes slowly drops every second draw when it passes both: a number of draws, and of latent values.
-const THINNED_BEYOND: (usize, usize) = (2000, 400_000);
+/// A chain drops the latent values of every second whole draw when it passes both: a number of those draws, and of values.
+const THINNED_BEYOND: (usize, usize) = (200, 1_000_000);
 
-/// From this many sweeps on, chains that would need four times the cap give up. They are stuck, as in separate modes.
+/// From this many draws on, chains that would need four times the cap give up. They are stuck, as in separate modes.
 const JUDGED_AFTER: usize = 10_000;
 
 /// Where work runs, and who hears of it.
@@ -44,8 +44,6 @@ pub(crate) struct Sampled {
     pub draws: Draws,
     pub summaries: Vec<Summary>,
     pub warmup: usize,
-    /// The sweeps for each kept draw.
-    pub stride: usize,
 }
 
 /// CPU seconds.
@@ -65,15 +63,36 @@ struct Running<'a> {
     stream: u64,
     chain: Option<Box<dyn Chain + 'a>>,
     draws: Draws,
+    /// Between the draws that keep their latent values.
+    spacing: usize,
 }
 
 impl Running<'_> {
-    fn extend_to(&mut self, length: usize, warmup: usize, stride: usize, watcher: &dyn Watcher) -> Result<(), Error> {
+    fn extend_to(&mut self, length: usize, warmup: usize, watcher: &dyn Watcher) -> Result<(), Error> {
         let owed_warmup = if self.chain.is_none() { warmup } else { 0 };
         let chain = self.chain.get_or_insert_with(|| self.posterior.chain(None, self.key.stream(self.stream)));
         in_slices(owed_warmup, watcher, |sweeps| chain.warm_up(sweeps))?;
-        in_slices(length - self.draws.count(), watcher, |count| chain.extend(&mut self.draws, count, stride))
+        in_slices(length - self.draws.count(), watcher, |count| {
+            chain.extend(&mut self.draws, count);
+            self.draws.keep_latent_every(self.spacing);
+            // Both numbers only grow with the draws, so the spacing does not depend on where the slices end.
+            while self.draws.count() > THINNED_BEYOND.0 * self.spacing && self.draws.latent_count() > THINNED_BEYOND.1 {
+                self.spacing *= 2;
+                self.draws.keep_latent_every(self.spacing);
+            }
+        })
     }
+}
+
+/// One after another, with the same share of whole draws from each.
+fn joined(chains: &mut [Running]) -> Draws {
+    let (spacing, mut draws) =
+        (chains.iter().map(|chain| chain.spacing).max().unwrap_or(1), Draws::new(chains[0].draws.width()));
+    for chain in chains {
+        chain.draws.keep_latent_every(spacing);
+        draws.append(&chain.draws);
+    }
+    draws
 }
 
 /// Splits work into slices of a few milliseconds, between which the watcher is heard.
@@ -102,15 +121,14 @@ pub(crate) fn sample(
     let warmup = method.warmup.unwrap_or_else(|| posteriors[0].0.default_warmup());
     let mut chains = Vec::new();
     for &(posterior, key) in posteriors {
-        let start = |stream| Running { posterior, key, stream, chain: None, draws: Draws::new(width) };
+        let start = |stream| Running { posterior, key, stream, chain: None, draws: Draws::new(width), spacing: 1 };
         chains.extend((0..method.chains as u64).map(start));
     }
     let longest = method.draws.unwrap_or(method.max_draws.min(method.most_draws(width, posteriors.len())));
     let (mut length, mut cost) = (method.draws.unwrap_or(method.min_draws), Cost::default());
-    let mut stride = 1;
     context.watcher.begin("sampling", chains.len() * (warmup + length));
     loop {
-        let extend = |chain: &mut Running| timed(|| chain.extend_to(length, warmup, stride, context.watcher));
+        let extend = |chain: &mut Running| timed(|| chain.extend_to(length, warmup, context.watcher));
         for (result, seconds) in context.map(chains.iter_mut().collect(), extend) {
             result?;
             cost.sampling += seconds;
@@ -130,24 +148,19 @@ pub(crate) fn sample(
             .flat_map(|summary| [summary.ess_bulk, summary.ess_tail])
             .flatten()
             .fold(f64::MAX, f64::min);
-        let needed = (length * stride) as f64 * Summary::ESS_NEEDED / least;
-        let is_hopeless = length * stride >= JUDGED_AFTER && needed > 4.0 * longest as f64;
-        if (length + 1) * stride > longest || is_hopeless || summaries.iter().all(Summary::converged) {
-            let join = |(group, summaries): (&[Running], &[Summary])| {
-                let mut draws = Draws::new(width);
-                group.iter().for_each(|chain| draws.append(&chain.draws));
-                Sampled { draws, summaries: summaries.to_vec(), warmup, stride }
+        let needed = length as f64 * Summary::ESS_NEEDED / least;
+        let is_hopeless = length >= JUDGED_AFTER && needed > 4.0 * longest as f64;
+        if length >= longest || is_hopeless || summaries.iter().all(Summary::converged) {
+            let join = |(group, summaries): (&mut [Running], &[Summary])| Sampled {
+                draws: joined(group),
+                summaries: summaries.to_vec(),
+                warmup,
             };
-            return Ok((chains.chunks(method.chains).zip(summaries.chunks(width)).map(join).collect(), cost));
+            return Ok((chains.chunks_mut(method.chains).zip(summaries.chunks(width)).map(join).collect(), cost));
         }
-        let mut longer = ((length as f64 * (1.25 * Summary::ESS_NEEDED / least).clamp(1.5, 4.0)) as usize)
+        let longer = ((length as f64 * (1.25 * Summary::ESS_NEEDED / least).clamp(1.5, 4.0)) as usize)
             .next_multiple_of(50)
-            .min(longest / stride);
-        let latent = chains[0].draws.latent_size();
-        while longer > THINNED_BEYOND.0 && longer * latent > THINNED_BEYOND.1 {
-            (longer, length, stride) = (longer / 2, length / 2, 2 * stride);
-            chains.iter_mut().for_each(|chain| chain.draws = chain.draws.strided(2));
-        }
+            .min(longest);
         context.watcher.begin("extending", chains.len() * (longer - length));
         length = longer;
     }

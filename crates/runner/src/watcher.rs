@@ -7,14 +7,18 @@ pub trait Watcher: Sync {
     /// A stage of `steps` steps begins.
     fn begin(&self, _stage: &str, _steps: usize) {}
 
+    /// That many more steps are done.
     fn advance(&self, _steps: usize) {}
 
+    /// A line for the user.
     fn note(&self, _message: &str) {}
 
+    /// Asked every few milliseconds.
     fn should_stop(&self) -> bool {
         false
     }
 
+    /// [`Error::Interrupted`] if the work should stop.
     fn check(&self) -> Result<(), Error> {
         if self.should_stop() { Err(Error::Interrupted) } else { Ok(()) }
     }

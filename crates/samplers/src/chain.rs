@@ -6,6 +6,7 @@ use crate::{Draw, Draws};
 
 /// A Markov kernel for one posterior. All chains share it, and each has its own state.
 pub trait Sampler: Sync {
+    /// All that one chain carries from sweep to sweep.
     type State: Send;
 
     /// The sweeps of warm-up that it needs.
@@ -17,15 +18,17 @@ pub trait Sampler: Sync {
     /// Must leave the posterior invariant whenever `adapting` is false.
     fn sweep(&self, state: &mut Self::State, adapting: bool, rng: &mut Rng);
 
+    /// Adds the state as one draw.
     fn record(&self, state: &Self::State, draws: &mut Draws);
 }
 
 /// One running chain.
 pub trait Chain: Send {
+    /// Sweeps that may tune the moves, and give no draws.
     fn warm_up(&mut self, sweeps: usize);
 
-    /// Keeps the last of every `stride` sweeps.
-    fn extend(&mut self, draws: &mut Draws, count: usize, stride: usize);
+    /// Adds a draw after each of `count` sweeps.
+    fn extend(&mut self, draws: &mut Draws, count: usize);
 }
 
 /// Aligned so that two threads never write to one cache line.
@@ -38,6 +41,7 @@ struct Running<'a, S: Sampler> {
 
 /// A [`Sampler`] behind a dynamic call. Every sampler is one.
 pub trait Chains: Sync {
+    /// In sweeps.
     fn default_warmup(&self) -> usize;
 
     /// A chain from the given draw, or else from a dispersed start.
@@ -61,9 +65,9 @@ impl<S: Sampler> Chain for Running<'_, S> {
         }
     }
 
-    fn extend(&mut self, draws: &mut Draws, count: usize, stride: usize) {
+    fn extend(&mut self, draws: &mut Draws, count: usize) {
         for _ in 0..count {
-            (0..stride).for_each(|_| self.sampler.sweep(&mut self.state, false, &mut self.rng));
+            self.sampler.sweep(&mut self.state, false, &mut self.rng);
             self.sampler.record(&self.state, draws);
         }
     }

@@ -5,11 +5,13 @@
 pub struct Draw<'a> {
     /// In the order of [`crate::Posterior::variables`].
     pub scalars: &'a [f64],
-    /// Whatever else the model's predictive law needs, such as the atoms of G. Its length may vary.
+    /// Whatever else the model's predictive law needs, such as the atoms of G. Its length may vary. Empty if it was dropped.
     pub latent: &'a [f64],
 }
 
 /// Stored states, in order.
+///
+/// A long chain may keep the latent values of only some. A predictive law needs whole draws, which [`Draws::thinned`] gives.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Draws {
     width: usize,
@@ -42,7 +44,7 @@ impl Draws {
         debug_assert_eq!(self.scalars.len() % self.width, 0);
     }
 
-    /// Either every draw has latent values, or none has.
+    /// Adds a draw. If any has latent values, the first must.
     pub fn push_with(&mut self, scalars: impl IntoIterator<Item = f64>, latent: impl IntoIterator<Item = f64>) {
         self.push(scalars);
         self.latent.extend(latent);
@@ -71,26 +73,41 @@ impl Draws {
         selected
     }
 
-    /// At most `count` draws, evenly spaced.
+    /// The places of the draws that have lost no latent values.
+    fn whole(&self) -> impl Iterator<Item = usize> {
+        (0..self.count()).filter(|&index| self.ends.is_empty() || !self.get(index).latent.is_empty())
+    }
+
+    /// At most `count` whole draws, evenly spaced.
     pub fn thinned(&self, count: usize) -> Self {
-        let count = count.min(self.count());
-        self.select((0..count).map(|index| index * self.count() / count))
+        let whole: Vec<usize> = self.whole().collect();
+        let count = count.min(whole.len());
+        self.select((0..count).map(|index| whole[index * whole.len() / count]))
     }
 
     /// At most `count` draws, and fewer where each is so large that their law would fill the memory.
     pub fn affordable(&self, count: usize) -> Self {
         const MOST_VALUES: usize = 2_000_000;
-        self.thinned(count.min((MOST_VALUES / self.latent_size().max(1)).max(400)))
+        let each = self.latent.len().div_ceil(self.whole().count().max(1));
+        self.thinned(count.min((MOST_VALUES / each.max(1)).max(400)))
     }
 
-    /// Every `stride`-th draw, as a chain keeps them.
-    pub fn strided(&self, stride: usize) -> Self {
-        self.select((stride - 1..self.count()).step_by(stride))
+    /// Drops the latent values of all but the first of every `spacing` draws.
+    pub fn keep_latent_every(&mut self, spacing: usize) {
+        let (mut start, mut kept) = (0, 0);
+        for (index, end) in self.ends.iter_mut().enumerate() {
+            if index % spacing == 0 {
+                self.latent.copy_within(start..*end, kept);
+                kept += *end - start;
+            }
+            start = std::mem::replace(end, kept);
+        }
+        self.latent.truncate(kept);
     }
 
-    /// The mean number of latent values in a draw.
-    pub fn latent_size(&self) -> usize {
-        self.latent.len().div_ceil(self.count().max(1))
+    /// The number of latent values in all the draws.
+    pub fn latent_count(&self) -> usize {
+        self.latent.len()
     }
 
     /// Every draw.

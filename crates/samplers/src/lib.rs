@@ -11,6 +11,7 @@ mod draws;
 mod joint;
 mod location_scale;
 mod locations;
+mod matrices;
 mod model;
 mod moves;
 mod normal_mixture;

@@ -13,18 +13,23 @@ pub const ALARM: &str = "THE DATA CONTRADICT THIS MODEL";
 /// An entry of the registry: all that the rest of the program knows of a model.
 #[derive(Clone, Copy)]
 pub struct Model {
+    /// As `model` names it in a config.
     pub name: &'static str,
+    /// One line, for `stickbreak models`.
     pub summary: &'static str,
     /// What must hold for its results to be right.
     pub assumes: &'static str,
     /// Each key of `[prior]`, with its meaning.
     pub prior_keys: &'static [(&'static str, &'static str)],
+    /// Decides what a study may score it against.
     pub estimand: Estimand,
+    /// Decides which terms and missing values it takes.
     pub covariates: Covariates,
     /// True for a model of log time: a fit takes the logarithm of its response, unless the formula already does.
     pub of_logarithm: bool,
     /// Raise it whenever the same seed would give other numbers: stored rows then count as stale.
     pub revision: u32,
+    /// The functions that fit it.
     pub fitting: Fitting,
 }
 
@@ -33,6 +38,7 @@ pub struct Model {
 pub enum Estimand {
     /// The quantile at the fitted level. Each level has a posterior of its own.
     Quantile,
+    /// The mean.
     Mean,
     /// The quantile at every level, from one posterior.
     EveryQuantile,
@@ -45,6 +51,7 @@ pub enum Estimand {
 /// How the covariates enter a model.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Covariates {
+    /// Through x'beta alone.
     Linear,
     /// Linearly, and the error law changes with the one that `varying` names.
     Varying,
@@ -57,7 +64,9 @@ pub enum Covariates {
 /// Whether a model is computed or sampled.
 #[derive(Clone, Copy)]
 pub enum Fitting {
+    /// A function from the data to the estimates.
     Direct(fn(&Regression, Question) -> Result<Quotes, BadInput>),
+    /// Chains, which the runner extends and summarises.
     Bayesian(Bayesian),
 }
 
@@ -86,8 +95,11 @@ pub trait LeftOut: Sync {
 /// A variable's posterior mean, with its Monte Carlo error and effective sample size. Both are zero for a constant.
 #[derive(Clone, Copy)]
 pub struct Averaged {
+    /// Over all the chains.
     pub mean: f64,
+    /// The standard error of `mean`.
     pub mcse: f64,
+    /// The bulk ESS.
     pub ess: f64,
 }
 
@@ -120,11 +132,13 @@ pub trait Posterior: Chains + Send {
 
 /// The law of y given `x`, a row as [`Regression::row`] gives it. Each method writes one value for each stored draw.
 pub trait PredictiveLaw: Sync {
+    /// The logarithm of the density at `y`.
     fn log_density(&self, x: &[f64], y: f64, out: &mut [f64]);
 
     /// Of `lower < y <= upper`. Either bound may be infinite.
     fn log_probability(&self, x: &[f64], lower: f64, upper: f64, out: &mut [f64]);
 
+    /// The y below which the probability is `level`.
     fn quantile(&self, x: &[f64], level: f64, out: &mut [f64]);
 
     /// False for a law that does not give its mean.

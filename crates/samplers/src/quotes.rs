@@ -7,16 +7,22 @@ use stickbreak_numerics::special::student_quantile;
 /// The quantile level to estimate, and the probability that an interval should hold.
 #[derive(Clone, Copy, Debug)]
 pub struct Question {
+    /// Between zero and one.
     pub quantile: f64,
+    /// Such as 0.95.
     pub mass: f64,
 }
 
 /// What to report of one coefficient.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Quote {
+    /// The point estimate.
     pub estimate: f64,
+    /// Its standard error, or NaN.
     pub se: f64,
+    /// The interval's lower end: NaN for no interval, and infinite for an unbounded one.
     pub lower: f64,
+    /// Its upper end.
     pub upper: f64,
 }
 
@@ -24,6 +30,7 @@ pub struct Quote {
 pub struct Quotes {
     /// How the intervals were made.
     pub interval: &'static str,
+    /// In the order of the design's columns.
     pub coefficients: Vec<Quote>,
     /// The band of a fitted value reaches the length of `x' band` to either side of it.
     pub band: DMatrix<f64>,

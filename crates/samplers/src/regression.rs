@@ -20,8 +20,11 @@ const COLLINEAR: f64 = 1e-7;
 /// A response that is known only to lie between two bounds, one of which may be infinite.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Censored {
+    /// Its place among the rows, from zero.
     pub row: usize,
+    /// Minus infinity for a left-censored row.
     pub lower: f64,
+    /// Infinity for a right-censored row.
     pub upper: f64,
 }
 

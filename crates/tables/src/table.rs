@@ -9,6 +9,7 @@ use std::io;
 pub struct Texts {
     /// In order of first appearance.
     pub levels: Vec<String>,
+    /// Each row's place among the levels, unless it is missing.
     pub codes: Vec<Option<u32>>,
     lookup: HashMap<String, u32>,
 }
@@ -65,16 +66,22 @@ impl<S: AsRef<str>> FromIterator<Option<S>> for Texts {
 pub enum Column {
     /// NaN stands for a missing value.
     Numbers(Vec<f64>),
+    /// Whole numbers, none of which is missing.
     Integers(Vec<i64>),
+    /// Text, or a factor.
     Texts(Texts),
 }
 
 /// One value of a column.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Cell<'a> {
+    /// An empty cell.
     Missing,
+    /// From a column of numbers.
     Number(f64),
+    /// From a column of whole numbers.
     Integer(i64),
+    /// From a column of text.
     Text(&'a str),
 }
 
@@ -124,6 +131,7 @@ impl Column {
 /// Named columns of one length.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Table {
+    /// In order, each with its name.
     pub columns: Vec<(String, Column)>,
 }
 

@@ -10,20 +10,28 @@ pub type Span = (f64, f64, f64);
 /// A place in Okabe and Ito's colour-blind-safe palette.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Colour {
+    /// Of the series with this number, from zero.
     Series(usize),
+    /// For what is in the background.
     Grey,
+    /// For a truth or a reference.
     Black,
 }
 
 /// Something to draw, in the data's coordinates.
 #[derive(Clone)]
 pub enum Mark {
+    /// Through the points, in order.
     Line(Vec<Point>),
     /// For traces, where many lines overlap.
     Thin(Vec<Point>),
+    /// The same, dashed.
     Dashed(Vec<Point>),
+    /// A shaded region.
     Band(Vec<Span>),
+    /// Filled points.
     Dots(Vec<Point>),
+    /// Hollow points.
     Rings(Vec<Point>),
     /// Left, right and height.
     Bars(Vec<(f64, f64, f64)>),
@@ -31,25 +39,33 @@ pub enum Mark {
     Whiskers(Vec<[Point; 3]>),
     /// Two corners, and a shade from 0 to 1.
     Tiles(Vec<([Point; 2], f64)>),
+    /// A rule across the panel, at this y.
     Horizontal(f64),
+    /// A rule up the panel, at this x.
     Vertical(f64),
 }
 
 /// One axis of a panel. Without a range, it spans the marks.
 #[derive(Clone, Default)]
 pub struct Axis {
+    /// Its title.
     pub label: String,
     /// Names for the places 0, 1, 2, ... of a categorical axis. They run downward on a vertical one.
     pub names: Vec<String>,
+    /// Its ends.
     pub range: Option<(f64, f64)>,
 }
 
 /// One pair of axes, with its marks in the order that they are drawn.
 #[derive(Clone, Default)]
 pub struct Panel {
+    /// Above the panel.
     pub title: String,
+    /// The horizontal axis.
     pub x: Axis,
+    /// The vertical axis.
     pub y: Axis,
+    /// The first lies lowest.
     pub marks: Vec<(Colour, Mark)>,
 }
 
@@ -58,10 +74,15 @@ pub struct Panel {
 pub struct Figure {
     /// Part of a file's name: never the user's text.
     pub name: String,
+    /// The heading.
     pub title: String,
+    /// How to read it.
     pub caption: String,
+    /// What each colour stands for.
     pub legend: Vec<(Colour, String)>,
+    /// Panels in each row.
     pub columns: usize,
+    /// Row by row.
     pub panels: Vec<Panel>,
 }
 

@@ -18,7 +18,9 @@ pub struct Comparison {
     pub summary: Table,
     /// A row for each Bayesian fit and level, the best first.
     pub lpml: Table,
+    /// Reasons to doubt the ranking.
     pub warnings: Vec<String>,
+    /// Tells this comparison's folder from another's.
     pub id: String,
 }
 

@@ -25,11 +25,16 @@ struct Own {
 /// A fit's keys, checked and with their defaults.
 #[derive(Clone, Serialize)]
 pub struct FitConfig {
+    /// The data file.
     pub data: PathBuf,
+    /// How to read it.
     #[serde(flatten)]
     pub settings: DataSettings,
+    /// The level or levels to fit.
     pub quantile: OneOrMany<Probability>,
+    /// Of all the fit's random numbers.
     pub seed: u64,
+    /// The model, its prior and its effort.
     #[serde(flatten)]
     pub method: Method,
 }

@@ -58,7 +58,7 @@ pub(crate) fn cross_validate(
     context: Context,
 ) -> Result<Cpo, Error> {
     // A draw with latent values costs many times as much to evaluate.
-    let count = if draws.latent_size() == 0 {
+    let count = if draws.latent_count() == 0 {
         EVALUATIONS / data.rows()
     } else {
         (EVALUATIONS / 16 / data.rows()).min(MOST_LATENT_DRAWS)

@@ -27,6 +27,7 @@ pub enum Side {
 /// How to read a data file as a regression.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub struct DataSettings {
+    /// In R's syntax.
     pub formula: String,
     /// For any column, its levels in order, the reference first.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -39,9 +40,13 @@ pub struct DataSettings {
     pub censored: Option<Side>,
     /// A column of upper bounds. The response's column then holds the lower ones.
     pub upper: Option<String>,
+    /// A response at or below this is left-censored there.
     pub left_limit: Option<Finite>,
+    /// A response at or above this is right-censored there.
     pub right_limit: Option<Finite>,
+    /// Told from the file, unless it is given.
     pub decimal: Option<Decimal>,
+    /// Of a workbook, by name.
     pub sheet: Option<String>,
 }
 
@@ -51,10 +56,15 @@ pub struct Dataset {
     pub data: Data,
     /// Each row's number among the file's data rows, from 1.
     pub rows: Vec<usize>,
+    /// The number of rows that were left out for missing values.
     pub dropped: usize,
+    /// As the formula gives it.
     pub response: Variable,
+    /// Makes the design again from new rows.
     pub encoding: Encoding,
+    /// What the models see.
     pub regression: Regression,
+    /// What the user should know of the data.
     pub warnings: Vec<String>,
 }
 

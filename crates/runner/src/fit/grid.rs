@@ -13,6 +13,7 @@ pub(super) const MOST_ROWS: usize = 20_000_000;
 pub enum Axis {
     /// The rows of the fitted data where each level first appears.
     Levels(Vec<usize>),
+    /// Evenly spaced from the first to the second.
     Range(f64, f64),
 }
 

@@ -37,17 +37,22 @@ use crate::{Error, Fitted, Kind, Watcher, folder};
 
 /// A checked config with its data, ready to run.
 pub struct FitPlan {
+    /// What to fit.
     pub config: FitConfig,
+    /// What to fit it to.
     pub dataset: Dataset,
     pub(crate) key: Key,
 }
 
 /// A finished fit, in memory.
 pub struct Fit<'a> {
+    /// What was fitted.
     pub plan: &'a FitPlan,
+    /// The estimates and the draws.
     pub fitted: Fitted,
     /// For each level of a Bayesian model.
     pub cpo: Vec<cpo::Cpo>,
+    /// Of the data and of every level, the gravest first.
     pub warnings: Vec<String>,
 }
 

@@ -144,7 +144,6 @@ impl Fit<'_> {
             lpml: self.by_level(self.cpo.iter().map(|cpo| cpo.lpml().into()).collect()),
             sampling_cpu_seconds: self.fitted.cost.sampling,
             draws_per_chain: self.draws_per_chain(),
-            sweeps_per_draw: levels[0].stride,
             cpo_draws: self.cpo.first().map_or(0, |cpo| cpo.draws_used),
             has_states: levels[0].draws.as_ref().is_some_and(|draws| !draws.get(0).latent.is_empty()),
             encoding: dataset.encoding.clone(),

@@ -18,20 +18,27 @@ use crate::{Error, Kind, folder};
 /// A fit's `run.json`.
 #[derive(Deserialize, Serialize)]
 pub struct FitRun {
+    /// The same for the same settings and data.
     pub id: String,
     /// With several quantile levels, `prior` is keyed by level.
     pub config: Value,
+    /// The rows that were fitted.
     pub rows_used: usize,
+    /// The rows that were left out for missing values.
     pub rows_dropped: usize,
+    /// Of the rows used.
     pub rows_censored: usize,
+    /// True if every variable has.
     pub converged: bool,
+    /// The gravest first.
     pub warnings: Vec<String>,
     /// With several quantile levels, keyed by level.
     pub lpml: Value,
+    /// Set-up, warm-up and sampling, over all threads.
     pub sampling_cpu_seconds: f64,
+    /// Zero for a model without draws.
     pub draws_per_chain: usize,
-    /// Above 1 where slow chains were thinned.
-    pub sweeps_per_draw: usize,
+    /// The draws that the CPO rests on.
     pub cpo_draws: usize,
     pub(super) has_states: bool,
     pub(super) encoding: Encoding,
@@ -49,18 +56,27 @@ pub struct StoredLevel {
     pub variables: Vec<String>,
     /// The coefficients to quote, for a model that fits lines.
     pub coefficients: Vec<f64>,
+    /// See [`stickbreak_samplers::Quotes::band`].
     pub band: Option<DMatrix<f64>>,
+    /// The chains, one after another.
     pub draws: Option<Draws>,
+    /// With its defaults filled in.
     pub prior: Value,
+    /// For each row used. Empty for a model without draws.
     pub log_cpo: Vec<f64>,
 }
 
 /// A fit read back from its folder, with all that prediction needs.
 pub struct StoredFit {
+    /// Its `run.json`.
     pub run: FitRun,
+    /// The keys that it was fitted with.
     pub config: FitConfig,
+    /// The rows that it used.
     pub dataset: Dataset,
+    /// Its `summary.parquet`.
     pub summary: Table,
+    /// In the order of the config's quantile levels.
     pub levels: Vec<StoredLevel>,
 }
 
@@ -105,7 +121,7 @@ impl StoredFit {
         let (numbers, mut values) = states.as_ref().map_or(Ok((&[][..], &[][..])), |states| {
             Ok::<_, Error>((states.integers("state")?, states.numbers("value")?))
         })?;
-        let mut lengths = numbers.chunk_by(|a, b| a == b).map(<[i64]>::len);
+        let mut runs = numbers.chunk_by(|a, b| a == b).peekable();
         let mut levels = Vec::new();
         for (index, served) in quantiles.iter().enumerate() {
             let quantile = served[0];
@@ -128,7 +144,8 @@ impl StoredFit {
                 let columns = level.variables.iter().map(|name| table.numbers(name)).collect::<Result<Vec<_>, _>>()?;
                 let mut draws = Draws::new(columns.len());
                 for draw in 0..table.rows() {
-                    let latent = values.split_off(..lengths.next().unwrap_or(0)).unwrap_or_default();
+                    let run = runs.next_if(|run| run[0] as usize == index * table.rows() + draw + 1);
+                    let latent = values.split_off(..run.map_or(0, <[i64]>::len)).unwrap_or_default();
                     draws.push_with(columns.iter().map(|column| column[draw]), latent.iter().copied());
                 }
                 level.draws = Some(draws);

@@ -12,14 +12,20 @@ use stickbreak_samplers::PredictiveLaw;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Target {
+    /// A quantile of y.
     #[default]
     Quantile,
+    /// The density of y.
     Density,
+    /// The probability of y or less.
     Cdf,
+    /// The probability of more than y.
     Survival,
+    /// The mean of y.
     Mean,
     /// Of the response and the known covariates together.
     JointDensity,
+    /// The density of the covariates, in a model that has one.
     CovariateDensity,
     /// The part of an additive fit that is due to the known covariates.
     Component,
@@ -35,6 +41,7 @@ impl Target {
 /// What to predict.
 #[derive(Clone, Default)]
 pub struct Prediction {
+    /// Which function of the law of y given x.
     pub target: Target,
     /// Quantile levels, or values of the response on the formula's scale. By default the fitted level, or a grid.
     pub points: Vec<f64>,

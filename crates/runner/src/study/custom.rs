@@ -7,6 +7,7 @@ use stickbreak_input::{BadInput, Probability, parse, suggest};
 /// A generator that `generator = "name"` chooses under `[data]`.
 #[derive(Clone, Copy)]
 pub struct NamedGenerator {
+    /// As a config gives it.
     pub name: &'static str,
     /// Raise it whenever the same seed would give other data: the cells then get new ids.
     pub revision: u32,

@@ -17,10 +17,13 @@ const BYTES_PER_ROW: usize = 85;
 
 /// What the missing part of a study should take.
 pub struct Forecast {
+    /// How many are missing.
     pub fits: usize,
+    /// Over all threads.
     pub cpu_seconds: f64,
     /// False if the trial ran out of time before it had tried every cell and method.
     pub complete: bool,
+    /// On disk.
     pub bytes: usize,
 }
 

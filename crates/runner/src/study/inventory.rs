@@ -22,7 +22,9 @@ const IDENTITY: [&str; 6] = ["cell", "method", "replicate", "fingerprint", "vari
 pub struct Tally {
     /// The failed and unconverged included.
     pub done: usize,
+    /// Those that gave an error.
     pub failed: usize,
+    /// Those whose chains fell short of the diagnostics.
     pub unconverged: usize,
 }
 

@@ -11,9 +11,11 @@ use stickbreak_tables::{Column, Table};
 /// A study's cells, methods and replicates.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct Layout {
+    /// In each cell.
     pub replicates: usize,
     /// The keys that tell cells apart.
     pub grid_keys: Vec<String>,
+    /// In the grid's order.
     pub cells: Vec<CellLayout>,
     /// Each method's name, and a hash of everything about it that can change its rows.
     pub methods: Vec<(String, u64)>,
@@ -28,6 +30,7 @@ pub struct CellLayout {
     pub id: String,
     /// Every key of the cell, whether or not it is in the grid, so that all files have the same columns.
     pub keys: Map<String, Value>,
+    /// Names such as `beta[x1]`.
     pub variables: Vec<String>,
     /// How many of the first variables are scored against a truth. The others are only averaged.
     pub scored: usize,
@@ -62,8 +65,9 @@ impl Layout {
 
     /// Such as `n = 100, errors = normal`.
     pub fn label(&self, cell: usize) -> String {
-        let show = |key: &String| format!("{key} = {}", self.cells[cell].value(key));
-        let parts: Vec<String> = self.grid_keys.iter().map(show).collect();
+        let values = self.grid_keys.iter().map(|key| (key, self.cells[cell].value(key)));
+        let parts: Vec<String> =
+            values.filter(|(_, value)| !value.is_empty()).map(|(key, value)| format!("{key} = {value}")).collect();
         if parts.is_empty() { "the only cell".to_owned() } else { parts.join(", ") }
     }
 
@@ -95,7 +99,9 @@ impl Layout {
 /// Part `index` of `count`, from 1.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Shard {
+    /// From 1 to `count`.
     pub index: usize,
+    /// The number of parts.
     pub count: usize,
 }
 

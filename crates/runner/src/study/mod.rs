@@ -59,7 +59,9 @@ pub struct RunOptions {
 /// How many fits a run made, and how many of its share are still missing.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Progress {
+    /// By this run.
     pub computed: usize,
+    /// For a later run.
     pub missing: usize,
 }
 

@@ -26,17 +26,23 @@ pub(super) const MIN_DRAWS: usize = 250;
 pub struct Origin {
     /// The config, with the flags applied.
     pub config: Value,
+    /// The config file, unless it was given in memory.
     pub file: Option<PathBuf>,
     /// Relative paths start here.
     pub folder: PathBuf,
+    /// The keys that the command line set.
     pub flags: Map<String, Value>,
 }
 
 /// A checked study or calibration, ready to run.
 pub struct Plan {
+    /// A study or a calibration.
     pub kind: Kind,
+    /// Its config.
     pub origin: Origin,
+    /// Of all its data and chains.
     pub seed: u64,
+    /// What it will compute.
     pub layout: Layout,
     pub(super) cells: Vec<Cell>,
 }

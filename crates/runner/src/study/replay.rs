@@ -18,7 +18,9 @@ use crate::{Error, Watcher};
 pub struct Choice {
     /// A cell's id, or the start of it, or values of its keys such as `n=100,errors=normal`.
     pub cell: Option<String>,
+    /// By name.
     pub method: Option<String>,
+    /// From 1.
     pub replicate: usize,
 }
 

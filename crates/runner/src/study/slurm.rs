@@ -17,18 +17,25 @@ const MOST_SHARDS: usize = 1000;
 /// Passed on to Slurm as they are.
 #[derive(Clone, Default)]
 pub struct Resources {
+    /// As for `sbatch --partition`.
     pub partition: Option<String>,
+    /// As for `sbatch --time`.
     pub time: Option<String>,
+    /// As for `sbatch --mem`.
     pub memory: Option<String>,
+    /// As for `sbatch --account`.
     pub account: Option<String>,
+    /// For each job.
     pub cpus: usize,
 }
 
 /// The Slurm jobs that would run a study.
 pub struct Submission {
+    /// Those that still have fits to make.
     pub shards: Vec<Shard>,
     /// Nothing if no shard is incomplete.
     pub array_script: Option<String>,
+    /// The job that summarises, once the others have ended.
     pub summary_script: String,
     logs: PathBuf,
 }

@@ -15,24 +15,34 @@ const KINDS: [Kind; 2] = [Kind::Study, Kind::Calibration];
 /// A study's `run.json`.
 #[derive(Deserialize, Serialize)]
 pub struct StudyRun {
+    /// Its config.
     #[serde(flatten)]
     pub origin: Origin,
+    /// Of all its data and chains.
     pub seed: u64,
     /// True once every row is there and summarised.
     pub complete: bool,
     /// Nothing until the rows are summarised.
     pub fits_done: Option<usize>,
+    /// Cells times methods times replicates.
     pub fits_planned: usize,
+    /// Nothing until it has been summarised.
     pub converged: Option<bool>,
+    /// What the user should know before quoting it.
     pub warnings: Vec<String>,
+    /// Over all fits. Nothing until it has been summarised.
     pub sampling_cpu_seconds: Option<f64>,
+    /// What it computes.
     pub layout: Layout,
 }
 
 /// A study's summaries, read back from its folder.
 pub struct StoredStudy {
+    /// Its `run.json`.
     pub run: StudyRun,
+    /// Bias, coverage and the other measures.
     pub performance: Table,
+    /// Times and effective draws.
     pub benchmark: Table,
     /// The test of a calibration's ranks.
     pub calibration: Option<Table>,

@@ -3,6 +3,7 @@
 //! An atom is a list of numbers that only its model can read. Only occupied atoms are held, so no
 //! sampler here truncates G.
 
+mod births;
 mod scalar_normal;
 mod split_merge;
 mod stored;
@@ -16,6 +17,7 @@ use stickbreak_numerics::seeds::Rng;
 
 use crate::priors::{GammaPrior, draw_concentration, log_gamma_variate, unit_gamma};
 use crate::variates::choose;
+pub use births::Processes;
 pub use scalar_normal::ScalarNormal;
 pub use split_merge::Summarised;
 pub use stored::{Stored, Weights};

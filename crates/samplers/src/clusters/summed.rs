@@ -89,6 +89,14 @@ impl<A> Summed<A> {
         self.large.iter_mut().map(|(_, atom)| atom).chain(&mut self.small)
     }
 
+    /// The place of a large atom, chosen by weight from all but one.
+    pub fn by_weight(&self, except: Option<usize>, rng: &mut Rng) -> usize {
+        choose(
+            self.large.iter().enumerate().map(|(place, (weight, _))| if except == Some(place) { 0.0 } else { *weight }),
+            rng,
+        )
+    }
+
     fn log_parts(&self, kernel: &impl Summable<A>, row: usize) -> impl Iterator<Item = f64> + Clone {
         self.large.iter().map(move |(weight, atom)| weight.ln() + kernel.log_likelihood(atom, row))
     }

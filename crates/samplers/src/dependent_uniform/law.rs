@@ -2,7 +2,7 @@
 
 use stickbreak_numerics::seeds::Rng;
 
-use super::process::{Doses, Process};
+use super::process::{Doses, Link, Process};
 use crate::clusters::Stored;
 use crate::dirichlet::Atom;
 use crate::locations::Locations;
@@ -26,7 +26,7 @@ impl Side {
         let mut latent = draw.latent;
         [0, 4].map(|place| {
             let (stored, process) = (Stored::read(latent), Process::from_values(&draw.scalars[data.width() + place..]));
-            let steps = process.steps(&doses.values);
+            let steps = process.steps(doses);
             latent = stored.after;
             let values = stored.expand(process.concentration, data.rows(), |rng| process.draw_path(&steps, rng));
             Self { process, values, doses: doses.values.len(), rng: stored.stream() }
@@ -44,8 +44,9 @@ impl Side {
             if doses.get(next) == Some(&dose) {
                 return logs[next];
             }
-            let neighbours = [next.wrapping_sub(1), next].map(|site| Some((*doses.get(site)?, logs[site])));
-            let (mean, variance) = self.process.between(dose, neighbours);
+            let neighbours = [next.wrapping_sub(1), next]
+                .map(|site| Some((Link::across(self.process.decay, (doses.get(site)? - dose).abs()), logs[site])));
+            let (mean, variance) = self.process.between(neighbours);
             mean + variance.sqrt() * normal(&mut rng)
         };
         self.atoms().map(|(weight, logs)| Atom { weight, scale: log_at(logs).exp() }).collect()

@@ -5,6 +5,7 @@
 //! `gp_variance * exp(-gp_decay |z - z'|)`. That process is Markov, so a path costs one step a dose.
 
 mod gibbs;
+mod knots;
 mod law;
 mod moves;
 mod prior;
@@ -28,7 +29,7 @@ pub const MODEL: Model = Model {
     estimand: Estimand::Quantile,
     covariates: Covariates::Varying,
     of_logarithm: false,
-    revision: 1,
+    revision: 2,
     fitting: Fitting::Bayesian(Bayesian {
         check_prior: |prior, width| prior::Settings::read(prior, width).map(drop),
         posterior: |data, levels, prior| Ok(Box::new(prior::Problem::new(data, levels[0], prior)?)),

@@ -5,14 +5,14 @@ use std::sync::Arc;
 use nalgebra::DVector;
 use rand::RngExt;
 use stickbreak_input::NumberOr;
-use stickbreak_numerics::elementary::{exp, ln};
+use stickbreak_numerics::elementary::exp;
 use stickbreak_numerics::linear::residuals;
 use stickbreak_numerics::seeds::Rng;
 use stickbreak_numerics::vectorised;
 
 use super::prior::Problem;
-use super::process::{Process, Steps};
-use crate::clusters::{Summable, Summed, padded};
+use super::process::{Pivots, Process, Steps};
+use crate::clusters::{Processes, Summable, Summed, padded};
 use crate::scale_mixture::{ABOVE, BELOW, side_mass};
 use crate::variates::{choose, log_uniform, normal, size_between};
 
@@ -52,6 +52,16 @@ impl Summable<Arc<Path>> for Errors {
         } else {
             f64::NEG_INFINITY
         }
+    }
+}
+
+impl Processes<Arc<Path>> for [(Process, Steps); 2] {
+    fn concentration(&self, path: &Arc<Path>) -> f64 {
+        self[path.side].0.concentration
+    }
+
+    fn are_kin(&self, one: &Arc<Path>, other: &Arc<Path>) -> bool {
+        one.side == other.side
     }
 }
 
@@ -145,24 +155,25 @@ impl<'a> Walker<'a> {
 
     /// Moves a coefficient, and the atoms with it so that the density's steps stay where they are.
     ///
-    /// An atom s moves along s - c^2 / s, which leaves those nearer zero than c almost as they are.
+    /// At a few doses an atom s moves along s - c^2 / s, which leaves those nearer zero than c almost as they are.
+    /// Between them its logarithm's change is linear: any other would alter its roughness, which many doses fix.
     pub fn move_beta_and_edges(&mut self, rng: &mut Rng) {
         let ((index, change, size), mut beta, mut paths) =
             (self.change(0.7, 4.0, rng), self.beta.clone(), self.paths.clone());
         beta[index] += change;
         let (shifts, square, mut log_ratio) = (self.problem.site_means.column(index), size * size, 0.0);
+        let pivots = Pivots::new(&self.problem.doses.values, size_between(5.0, 20.0, rng) as usize);
         for path in paths.atoms_mut() {
-            let (outward, mut logs) = (if path.side == ABOVE { -change } else { change }, path.logs.clone());
-            let mut slopes = vec![0.0; logs.len()];
-            vectorised!(for ((log, slope), shift) in logs.iter_mut().zip(&mut slopes).zip(shifts.as_slice()) {
-                let scale = exp(*log);
-                let place = scale - square / scale + outward * shift;
+            let outward = if path.side == ABOVE { -change } else { change };
+            let mut rise = |&site: &usize| {
+                let scale = path.logs[site].exp();
+                let place = scale - square / scale + outward * shifts[site];
                 let root = (place * place + 4.0 * square).sqrt();
-                *log = ln(if place > 0.0 { 0.5 * (place + root) } else { 2.0 * square / (root - place) });
-                *slope = (scale + square / scale) / root;
-            });
-            log_ratio += stickbreak_numerics::vector::sum_ln(&slopes) + self.log_base(path.side, &logs)
-                - self.log_base(path.side, &path.logs);
+                log_ratio += ((scale + square / scale) / root).ln();
+                (if place > 0.0 { 0.5 * (place + root) } else { 2.0 * square / (root - place) } / scale).ln()
+            };
+            let logs = pivots.raise(&path.logs, &pivots.sites.iter().map(&mut rise).collect::<Vec<_>>());
+            log_ratio += self.log_base(path.side, &logs) - self.log_base(path.side, &path.logs);
             *path = self.problem.path(path.side, logs);
         }
         self.attempt(Some(beta), Some(paths), log_ratio, rng);
@@ -213,6 +224,22 @@ impl<'a> Walker<'a> {
         self.attempt(None, Some(paths), log_ratio, rng);
     }
 
+    pub fn birth_or_death(&mut self, rng: &mut Rng) {
+        let mut paths = self.paths.clone();
+        let newborn = |parent: &Arc<Path>, rng: &mut Rng| {
+            let (process, steps) = &self.processes[parent.side];
+            self.problem.path(parent.side, process.draw_path(steps, rng))
+        };
+        let log_ratio = match rng.random() {
+            _ if paths.large.is_empty() => None,
+            true => paths.birth(&self.processes, newborn, rng),
+            false => paths.death(&self.processes, rng).map(|(log_ratio, _)| log_ratio),
+        };
+        if let Some(log_ratio) = log_ratio {
+            self.attempt(None, Some(paths), log_ratio, rng);
+        }
+    }
+
     /// Moves one side's variance or decay, with its paths' innovations held.
     pub fn move_process(&mut self, rng: &mut Rng) {
         let (problem, side, step) = (self.problem, rng.random_range(0..2), size_between(0.03, 0.5, rng));
@@ -225,12 +252,12 @@ impl<'a> Walker<'a> {
                     prior.log_density_of_logarithm(variance) - prior.log_density_of_logarithm(old.variance),
                 )
             }
-            _ => match problem.propose_decay(old.decay, step, rng) {
-                Some(decay) => (Process { decay, ..*old }, 0.0),
+            _ => match problem.propose_decay(old.decay, 2.0 * step, rng) {
+                Some((decay, log_ratio)) => (Process { decay, ..*old }, log_ratio),
                 None => return,
             },
         };
-        let steps = process.steps(&problem.doses.values);
+        let steps = process.steps(&problem.doses);
         for path in paths.atoms_mut().filter(|path| path.side == side) {
             *path = problem.path(side, process.path(&steps, old.innovations(old_steps, &path.logs)));
         }

@@ -142,9 +142,10 @@ impl<'a> Problem<'a> {
         }
     }
 
-    /// Another decay, by a move that leaves its prior as it is.
-    pub fn propose_decay(&self, decay: f64, step: f64, rng: &mut Rng) -> Option<f64> {
+    /// A step in the decay's logarithm, with its part of the log acceptance ratio.
+    pub fn propose_decay(&self, decay: f64, step: f64, rng: &mut Rng) -> Option<(f64, f64)> {
         let NumberOr::Prior(Uniform { lower, upper }) = self.decay else { return None };
-        Some(decay + step * (upper.0 - lower.0) * normal(rng)).filter(|moved| (lower.0..upper.0).contains(moved))
+        let change = step * normal(rng);
+        Some((decay * change.exp(), change)).filter(|(moved, _)| (lower.0..upper.0).contains(moved))
     }
 }

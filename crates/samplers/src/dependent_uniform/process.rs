@@ -1,7 +1,9 @@
 //! The doses, and the Gaussian process of an atom's logarithm over them.
 
 use stickbreak_input::BadInput;
+use stickbreak_numerics::elementary::exp;
 use stickbreak_numerics::seeds::Rng;
+use stickbreak_numerics::vectorised;
 
 use crate::Regression;
 use crate::variates::normal;
@@ -13,6 +15,8 @@ pub struct Doses {
     pub column: usize,
     /// Distinct, in increasing order.
     pub values: Vec<f64>,
+    /// From each to the one before. The first is infinite.
+    pub gaps: Vec<f64>,
     /// Each row's place among them.
     pub sites: Vec<usize>,
 }
@@ -38,7 +42,34 @@ impl Doses {
             .help("round a dose that has too many"));
         }
         let sites = of_rows.iter().map(|own| values.partition_point(|value| value < own)).collect();
-        Ok(Self { column, values, sites })
+        let gaps = [f64::INFINITY].into_iter().chain(values.windows(2).map(|pair| pair[1] - pair[0])).collect();
+        Ok(Self { column, values, gaps, sites })
+    }
+}
+
+/// Some of the doses, evenly by rank, with the first and the last.
+pub struct Pivots<'a> {
+    doses: &'a [f64],
+    pub sites: Vec<usize>,
+}
+
+impl<'a> Pivots<'a> {
+    pub fn new(doses: &'a [f64], most: usize) -> Self {
+        let count = most.min(doses.len());
+        Self { doses, sites: (0..count).map(|pivot| pivot * (doses.len() - 1) / (count - 1)).collect() }
+    }
+
+    /// A path plus the broken line that has these values at the pivots.
+    pub fn raise(&self, path: &[f64], rises: &[f64]) -> Vec<f64> {
+        let mut raised = path.to_vec();
+        for (ends, rises) in self.sites.windows(2).zip(rises.windows(2)) {
+            let (first, sites) = (self.doses[ends[0]], ends[0]..ends[1]);
+            let slope = (rises[1] - rises[0]) / (self.doses[ends[1]] - first);
+            let pairs = raised[sites.clone()].iter_mut().zip(&self.doses[sites]);
+            pairs.for_each(|(value, dose)| *value += rises[0] + slope * (dose - first));
+        }
+        raised[path.len() - 1] += rises[rises.len() - 1];
+        raised
     }
 }
 
@@ -55,10 +86,30 @@ pub struct Process {
 #[derive(Clone)]
 pub struct Steps(Vec<(f64, f64)>);
 
-/// The correlation across a gap, and one less its square.
-pub fn link(decay: f64, gap: f64) -> (f64, f64) {
-    let fall = if gap.is_finite() { -(-decay * gap).exp_m1() } else { 1.0 };
-    (1.0 - fall, (fall * (2.0 - fall)).max(1e-12))
+/// How a path's values at two doses are tied.
+#[derive(Clone, Copy)]
+pub struct Link {
+    pub correlation: f64,
+    /// Of the variance, what is left given the other value.
+    pub share: f64,
+}
+
+impl Link {
+    #[inline(always)]
+    pub fn of(correlation: f64) -> Self {
+        Self { correlation, share: (1.0 - correlation * correlation).max(1e-12) }
+    }
+
+    #[inline(always)]
+    pub fn across(decay: f64, gap: f64) -> Self {
+        Self::of(if gap < f64::INFINITY { exp(-decay * gap) } else { 0.0 })
+    }
+}
+
+pub fn links(decay: f64, gaps: &[f64]) -> Vec<Link> {
+    let mut links = vec![Link::of(0.0); gaps.len()];
+    vectorised!(links.iter_mut().zip(gaps).for_each(|(link, &gap)| *link = Link::across(decay, gap)));
+    links
 }
 
 impl Process {
@@ -70,13 +121,9 @@ impl Process {
         Self { concentration: values[0], mean: values[1], variance: values[2], decay: values[3] }
     }
 
-    pub fn steps(&self, doses: &[f64]) -> Steps {
-        let gaps = [f64::INFINITY].into_iter().chain(doses.windows(2).map(|pair| pair[1] - pair[0]));
-        Steps(
-            gaps.map(|gap| link(self.decay, gap))
-                .map(|(correlation, share)| (correlation, (self.variance * share).sqrt()))
-                .collect(),
-        )
+    pub fn steps(&self, doses: &Doses) -> Steps {
+        let links = links(self.decay, &doses.gaps).into_iter();
+        Steps(links.map(|link| (link.correlation, (self.variance * link.share).sqrt())).collect())
     }
 
     /// The path that has these standard normal innovations.
@@ -99,14 +146,15 @@ impl Process {
         steps.0.iter().zip(path).scan(0.0, step)
     }
 
-    /// The mean and variance at `dose`, given the nearest dose and value to either side.
-    pub fn between(&self, dose: f64, neighbours: [Option<(f64, f64)>; 2]) -> (f64, f64) {
-        let (mut precision, mut pull) = (1.0, 0.0);
-        for (at, value) in neighbours.into_iter().flatten() {
-            let (correlation, share) = link(self.decay, (at - dose).abs());
-            precision += correlation * correlation / share;
-            pull += correlation * (value - self.mean) / share;
-        }
-        (self.mean + pull / precision, self.variance / precision)
+    /// The mean and variance at a dose, given the nearest value to either side.
+    #[inline]
+    pub fn between(&self, neighbours: [Option<(Link, f64)>; 2]) -> (f64, f64) {
+        let [(one, first), (two, second)] = neighbours.map(|own| own.unwrap_or((Link::of(0.0), self.mean)));
+        let per_share = 1.0 / (one.share + two.share - one.share * two.share);
+        let [before, after] = [one.correlation * two.share * per_share, two.correlation * one.share * per_share];
+        (
+            self.mean + after * (second - self.mean) + before * (first - self.mean),
+            self.variance * one.share * two.share * per_share,
+        )
     }
 }

@@ -12,13 +12,14 @@ use super::prior::Problem;
 use super::process::Process;
 use crate::clusters::{Partition, Summed, Weights};
 use crate::scale_mixture::{ABOVE, BELOW, Kernel, side_mass};
-use crate::uniform_mixture::{Known, Uniform};
+use crate::uniform_mixture::{Known, Uniform, misplaced_mode};
 use crate::variates::{choose, normals};
 use crate::{Draw, Draws, Posterior, Sampler, ties};
 
-/// For each coefficient, in a sweep.
-const BETA_MOVES: usize = 6;
-const ATOM_MOVES: usize = 10;
+/// Of each kind and for each coefficient, in a sweep.
+const BETA_MOVES: usize = 2;
+const ATOM_MOVES: usize = 5;
+const BIRTHS_OR_DEATHS: usize = 10;
 
 pub struct State {
     /// In standard coordinates.
@@ -33,8 +34,8 @@ pub struct State {
 
 impl Problem<'_> {
     fn move_with_labels_summed(&self, state: &mut State, rng: &mut Rng) {
-        let processes = state.processes.map(|process| (process, process.steps(&self.doses.values)));
-        let mut paths = Summed::new(0.5 / self.data.rows() as f64);
+        let processes = state.processes.map(|process| (process, process.steps(&self.doses)));
+        let mut paths = Summed::new(1.0 / self.data.rows() as f64);
         for (side, (process, steps)) in processes.iter().enumerate() {
             let own = |atom: &[f64]| (atom[0] == side as f64).then(|| self.path(side, atom[1..].to_vec()));
             paths.include(
@@ -48,9 +49,10 @@ impl Problem<'_> {
         let mut walker = Walker::new(self, &state.y, state.beta.clone(), processes, paths);
         for _ in 0..self.data.width() {
             (0..BETA_MOVES).for_each(|_| walker.move_beta(rng));
-            walker.move_beta_and_edges(rng);
+            (0..BETA_MOVES).for_each(|_| walker.move_beta_and_edges(rng));
         }
         (0..ATOM_MOVES).for_each(|_| walker.move_atom(rng));
+        (0..BIRTHS_OR_DEATHS).for_each(|_| walker.birth_or_death(rng));
         walker.move_process(rng);
         state.partition = walker.paths.relabel(
             &walker.errors,
@@ -138,7 +140,7 @@ impl Sampler for Problem<'_> {
     type State = State;
 
     fn warmup(&self) -> usize {
-        300 + self.data.rows().min(2000)
+        300 + self.data.rows().min(2000) / 4
     }
 
     fn start(&self, from: Option<Draw>, rng: &mut Rng) -> State {
@@ -180,6 +182,8 @@ impl Posterior for Problem<'_> {
     }
 
     fn warnings(&self) -> Vec<String> {
-        (self.bounds.len() > self.data.censored.len()).then(|| ties::WARNING.to_owned()).into_iter().collect()
+        let ties = (self.bounds.len() > self.data.censored.len()).then(|| ties::WARNING.to_owned());
+        // Densities that all fall away from zero do so when they are pooled, too.
+        misplaced_mode(self.data, self.quantile).into_iter().chain(ties).collect()
     }
 }

@@ -12,12 +12,12 @@ use stickbreak_numerics::special::ln_gamma;
 use stickbreak_numerics::vectorised;
 
 use super::layout::Layout;
-use super::matrices::{
+use super::prior::{Base, Prior};
+use crate::clusters::{Atom, CHUNK, Summarised, Urn};
+use crate::matrices::{
     cholesky, draw_normal, draw_whitener, gram, inverse_lower, log_determinant, pack, packed_length, packed_row,
     unpack, whitener,
 };
-use super::prior::{Base, Prior};
-use crate::clusters::{Atom, CHUNK, Summarised, Urn};
 
 pub struct Kernel<'a> {
     pub layout: &'a Layout,

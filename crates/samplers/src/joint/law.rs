@@ -7,8 +7,8 @@ use nalgebra::{DMatrix, DVector};
 use stickbreak_numerics::seeds::Rng;
 
 use super::layout::Layout;
-use super::matrices::{inverse_lower, log_determinant, pack, packed_row, unpack};
 use crate::clusters::Stored;
+use crate::matrices::{inverse_lower, log_determinant, pack, packed_row, unpack};
 use crate::normal_mixture::{Component, Components, Mixtures, NEGLIGIBLE};
 use crate::variates::{choose, normals};
 use crate::{Draw, Draws, Regression};

@@ -8,9 +8,9 @@ use std::ops::Range;
 use stickbreak_input::TermKind;
 use stickbreak_numerics::seeds::Rng;
 
-use super::matrices::{draw_whitener, log_determinant, packed_length, packed_row};
 use crate::Regression;
 use crate::clusters::Atom;
+use crate::matrices::{draw_whitener, log_determinant, packed_length, packed_row};
 use crate::priors::log_gamma_variate;
 use crate::variates::{log_add, normal};
 

@@ -9,7 +9,6 @@
 mod kernel;
 mod law;
 mod layout;
-mod matrices;
 mod prior;
 mod sampler;
 

@@ -8,8 +8,8 @@ use stickbreak_input::{BadInput, Finite, NumberOr, Positive, parse};
 use stickbreak_numerics::seeds::Rng;
 
 use super::layout::Layout;
-use super::matrices::{cholesky, draw_normal, draw_wishart, gram, inverse, log_determinant, pack, whitener};
 use crate::clusters::Atom;
+use crate::matrices::{cholesky, draw_normal, draw_wishart, gram, inverse, log_determinant, pack, whitener};
 use crate::priors::{GammaPrior, check_shared};
 
 /// The default prior's cluster has this share of each variable's variance.

@@ -76,7 +76,7 @@ impl Problem<'_> {
     fn at_even_odds(&self, prior: ThetaPrior, rough: f64, effort: usize, rng: &mut Rng) -> Option<(f64, f64)> {
         let mut tilted = Self::new(self.data, self.kind, &serde_json::json!(self.settings)).ok()?;
         let (mut state, batch) = (self.start(None, rng), (effort / 4).clamp(5, 250));
-        state.settling = 0;
+        state.settling.sweeps = 0;
         // The mean probability over a batch, and how often theta went to or from one half.
         let mut run = |prior_odds: f64, adapting: bool| {
             tilted.theta = NumberOr::Prior(ThetaPrior { symmetric: prior_odds / (1.0 + prior_odds), ..prior });

@@ -15,17 +15,12 @@ use crate::priors::draw_variance;
 use crate::variates::{normal, truncated_normal};
 
 impl Problem<'_> {
-    fn sizes_by_row(&self, state: &State) -> Vec<f64> {
-        let length = if self.log_linear.is_some() { usize::MAX } else { 1 };
-        let sizes: Vec<_> =
-            state.partition.atoms.iter().map(|atom| self.size(atom.iter().take(length).copied().collect())).collect();
-        state
-            .partition
-            .labels
-            .iter()
-            .enumerate()
-            .map(|(row, &label)| self.unit * sizes[label as usize].at(row))
-            .collect()
+    pub fn sizes_by_row(&self, state: &State) -> Vec<f64> {
+        if let Some(log_linear) = &self.log_linear {
+            return log_linear.by_row(&state.partition).into_iter().map(|size| self.unit * size).collect();
+        }
+        let sizes: Vec<_> = state.partition.atoms.iter().map(|atom| atom[0].exp()).collect();
+        state.partition.labels.iter().map(|&label| sizes[label as usize]).collect()
     }
 
     pub fn errors(&self, state: &State) -> Vec<f64> {
@@ -50,8 +45,10 @@ impl Problem<'_> {
     }
 
     pub fn update_given_labels(&self, state: &mut State, rng: &mut Rng) {
-        let leans = self.draw_leans(state, rng);
-        if self.log_linear.is_none() {
+        let mut leans = self.draw_leans(state, rng);
+        if let Some(log_linear) = &self.log_linear {
+            self.update_log_linear(log_linear, state, &leans, rng);
+        } else {
             let (clusters, alpha) = (Clusters::new(self, state, &leans), state.parameters.alpha);
             let is_conditional = self.kind == super::CONDITIONAL;
             if is_conditional {
@@ -61,6 +58,7 @@ impl Problem<'_> {
             let squares = state.partition.atoms.iter().map(|atom| (2.0 * atom[0]).exp()).sum();
             state.parameters.tau = draw_variance(self.tau, state.partition.atoms.len(), squares, rng);
         }
+        self.slide_theta(state, &mut leans, rng);
         let (x, rows, sizes) = (&self.data.standard.x, self.data.rows(), self.sizes_by_row(state));
         let shifted: Vec<f64> =
             state.y.iter().zip(&leans).zip(sizes).map(|((y, lean), size)| y - lean * size).collect();

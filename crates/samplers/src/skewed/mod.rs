@@ -7,13 +7,16 @@
 
 mod bayes_factor;
 mod conditional;
+mod fold;
 mod gibbs;
 mod law;
 mod likelihood;
 mod moves;
+mod newton;
 mod prior;
 mod sampler;
 mod sizes;
+mod slide;
 mod start;
 mod symmetry;
 
@@ -84,7 +87,7 @@ const fn model<const KIND: u8>(
         estimand: if KIND == PLAIN { Estimand::Shift } else { Estimand::Law },
         covariates: Covariates::Linear,
         of_logarithm: false,
-        revision: 1,
+        revision: 2,
         fitting: Fitting::Bayesian(Bayesian {
             check_prior: |prior, width| Settings::read(prior, width).map(drop),
             posterior: |data, _, prior| Ok(Box::new(Problem::new(data, KIND, prior)?)),

@@ -8,21 +8,28 @@ use std::sync::Arc;
 
 use nalgebra::DVector;
 use rand::RngExt;
-use rand_distr::Open01;
 use stickbreak_input::NumberOr;
 use stickbreak_numerics::seeds::Rng;
 
-use super::likelihood::{Point, View};
+use super::likelihood::{Parameters, Point, View};
 use super::prior::Problem;
+use super::symmetry::Settling;
 use crate::variates::{choose, log_uniform, normal, size_between};
 
-/// The log odds of a newborn's share of its parent's weight are logistic with this scale.
-const SHARE_SPREAD: f64 = 1.7;
 /// A size above this many units explains at most a few outliers, and is left out of the shear.
 const WILD: f64 = 30.0;
 
 /// The least squares fit to the mean of V, and the mean of its square.
 pub struct Moments(DVector<f64>, f64);
+
+/// What a shear leaves as it is.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Keep {
+    Mean,
+    MeanAndVariance,
+    /// The places of an atom's two lobes, as theta alone moves.
+    Lobes,
+}
 
 pub struct Walker<'a> {
     pub problem: &'a Problem<'a>,
@@ -30,31 +37,30 @@ pub struct Walker<'a> {
     pub point: Point,
     pub log_density: f64,
     pub moments: Moments,
-    /// True while theta may not reach or cross one half.
-    pub keeps_side: bool,
+    pub settling: Settling,
 }
 
 impl<'a> Walker<'a> {
-    pub fn new(problem: &'a Problem, view: &'a View, point: Point) -> Self {
+    pub fn new(problem: &'a Problem, view: &'a View, point: Point, settling: Settling) -> Self {
         Self {
             problem,
             view,
             log_density: view.log_density(&point, f64::NEG_INFINITY),
             moments: moments(problem, view, &point),
-            keeps_side: false,
+            settling,
             point,
         }
     }
 
     /// Makes up for the change from the current point to `to`. False if sigma2 cannot.
-    pub fn shear(&self, to: &mut Point, moments: &Moments, with_variance: bool) -> bool {
+    pub fn shear(&self, to: &mut Point, moments: &Moments, keep: Keep) -> bool {
         let (unit, parameters) = (self.problem.unit, &mut to.parameters);
         for (sign, theta, Moments(fit, square)) in
             [(1.0, self.point.parameters.theta, &self.moments), (-1.0, parameters.theta, moments)]
         {
             let lean = (2.0 * theta - 1.0) * unit;
-            parameters.beta.axpy(sign * lean, fit, 1.0);
-            if with_variance && matches!(self.problem.sigma2, NumberOr::Prior(_)) {
+            parameters.beta.axpy(sign * if keep == Keep::Lobes { 0.5 * lean } else { lean }, fit, 1.0);
+            if keep == Keep::MeanAndVariance && matches!(self.problem.sigma2, NumberOr::Prior(_)) {
                 parameters.sigma2 += sign
                     * ((1.0 - 3.0 * theta * (1.0 - theta)) * square * unit * unit - lean * lean * fit.norm_squared());
             }
@@ -65,10 +71,15 @@ impl<'a> Walker<'a> {
     /// One move, of a kind that is drawn at random, so that a run of them is reversible too.
     pub fn step(&mut self, rng: &mut Rng) {
         let mut proposal = self.point.clone();
-        let Some(log_ratio) = self.propose(&mut proposal, rng) else { return };
+        let (keep, log_ratio) = match rng.random_range(0..20) {
+            0 => (Keep::Lobes, Some(self.jump_theta(&mut proposal, rng))),
+            1 => (Keep::Lobes, self.walk_theta(&mut proposal, self.step_size(rng), rng)),
+            2..9 => (Keep::Mean, self.propose(&mut proposal, rng)),
+            _ => (Keep::MeanAndVariance, self.propose(&mut proposal, rng)),
+        };
+        let Some(log_ratio) = log_ratio else { return };
         let moments = moments(self.problem, self.view, &proposal);
-        let changes_side = proposal.parameters.theta.total_cmp(&0.5) != self.point.parameters.theta.total_cmp(&0.5);
-        if (self.keeps_side && changes_side) || !self.shear(&mut proposal, &moments, rng.random_bool(0.6)) {
+        if !self.settling.allows(proposal.parameters.theta) || !self.shear(&mut proposal, &moments, keep) {
             return;
         }
         let needed = self.log_density + log_uniform(rng) - log_ratio;
@@ -78,12 +89,15 @@ impl<'a> Walker<'a> {
         }
     }
 
+    fn step_size(&self, rng: &mut Rng) -> f64 {
+        size_between((40.0 / self.problem.data.rows() as f64).clamp(0.004, 0.3), 2.0, rng)
+    }
+
     /// Gives the part of the log acceptance ratio that the view's density leaves out.
     fn propose(&self, to: &mut Point, rng: &mut Rng) -> Option<f64> {
         let (problem, count) = (self.problem, to.sizes.large.len());
-        let step = size_between((40.0 / problem.data.rows() as f64).clamp(0.004, 0.3), 2.0, rng);
-        let is_labelled = self.view.clusters.is_some();
-        match rng.random_range(0..if is_labelled { 4 } else { 12 }) {
+        let (step, is_labelled) = (self.step_size(rng), self.view.clusters.is_some());
+        match rng.random_range(0..if is_labelled { 4 } else { 14 }) {
             _ if count == 0 => None,
             0 if rng.random() => self.walk_theta(to, step, rng),
             kind @ (0 | 1) => {
@@ -110,6 +124,7 @@ impl<'a> Walker<'a> {
                 let second = (count > 1).then(|| (first + rng.random_range(1..count)) % count)?;
                 to.sizes.shift_weight([first, second], 1.5 * step * normal(rng)).then_some(0.0)
             }
+            12.. => self.fold_or_unfold(to, rng),
             kind => {
                 let of_atoms = match rng.random_range(0..3) {
                     0 => self.birth(to, rng),
@@ -122,12 +137,9 @@ impl<'a> Walker<'a> {
     }
 
     fn walk_theta(&self, to: &mut Point, step: f64, rng: &mut Rng) -> Option<f64> {
-        let (NumberOr::Prior(prior), from) = (self.problem.theta, to.parameters.theta) else { return None };
-        let theta = 1.0 / (1.0 + (1.0 / from - 1.0) * (step * normal(rng)).exp());
-        (from != 0.5 && theta > 0.0 && theta < 1.0).then(|| {
-            to.parameters.theta = theta;
-            prior.a.0 * (theta / from).ln() + prior.b.0 * ((1.0 - theta) / (1.0 - from)).ln()
-        })
+        let log_ratio;
+        (to.parameters.theta, log_ratio) = self.problem.walk_theta(to.parameters.theta, step, rng)?;
+        Some(log_ratio)
     }
 
     fn jump_theta(&self, to: &mut Point, rng: &mut Rng) -> f64 {
@@ -165,47 +177,20 @@ impl<'a> Walker<'a> {
     }
 
     fn replace(&self, to: &mut Point, rng: &mut Rng) -> Option<f64> {
-        let (tau, place) = (to.parameters.tau, choose(to.sizes.large.iter().map(|(weight, _)| *weight), rng));
+        let (tau, place) = (to.parameters.tau, to.sizes.by_weight(None, rng));
         let old = std::mem::replace(&mut to.sizes.large[place].1, self.problem.newborn(tau, rng));
         Some(self.problem.log_newborn(tau, &old) - self.problem.log_newborn(tau, &to.sizes.large[place].1))
     }
 
-    /// A parent that is chosen by weight gives a share of it to a new atom.
     fn birth(&self, to: &mut Point, rng: &mut Rng) -> Option<f64> {
-        let (large, mark) = (&mut to.sizes.large, rng.sample::<f64, _>(Open01));
-        let (parent, share) =
-            (choose(large.iter().map(|(weight, _)| *weight), rng), 1.0 / (1.0 + (1.0 / mark - 1.0).powf(SHARE_SPREAD)));
-        let weight = share * large[parent].0;
-        large[parent].0 -= weight;
-        (weight.min(large[parent].0) > to.sizes.threshold).then_some(())?;
-        large.push((weight, self.problem.newborn(to.parameters.tau, rng)));
-        Some(self.log_birth_ratio(to, parent, to.sizes.large.len() - 1))
+        let Parameters { alpha, tau, .. } = to.parameters;
+        let log_ratio = to.sizes.birth(&alpha, |_, rng| self.problem.newborn(tau, rng), rng)?;
+        Some(log_ratio - self.problem.log_newborn(tau, &to.sizes.large.last()?.1))
     }
 
     fn death(&self, to: &mut Point, rng: &mut Rng) -> Option<f64> {
-        let large = &to.sizes.large;
-        let child = (large.len() > 1).then(|| choose(large.iter().map(|(weight, _)| weight.sqrt()), rng))?;
-        let parent = choose(
-            large.iter().enumerate().map(|(place, (weight, _))| if place == child { 0.0 } else { *weight }),
-            rng,
-        );
-        let log_ratio = -self.log_birth_ratio(to, parent, child);
-        to.sizes.large[parent].0 += to.sizes.large[child].0;
-        to.sizes.large.swap_remove(child);
-        Some(log_ratio)
-    }
-
-    /// Of the birth that leads to this point.
-    fn log_birth_ratio(&self, point: &Point, parent: usize, child: usize) -> f64 {
-        let large = &point.sizes.large;
-        let (total, roots) =
-            large.iter().fold((0.0, 0.0), |sums, (weight, _)| (sums.0 + weight, sums.1 + weight.sqrt()));
-        let (kept, given) = (large[parent].0, large[child].0);
-        let tail = (given / kept).powf(1.0 / SHARE_SPREAD);
-        let forward = (kept + given) / total * tail / ((1.0 + tail).powi(2) * SHARE_SPREAD);
-        let backward = given.sqrt() / roots * kept / (total - given);
-        (point.parameters.alpha * backward / forward).ln()
-            - self.problem.log_newborn(point.parameters.tau, &large[child].1)
+        let (log_ratio, dead) = to.sizes.death(&to.parameters.alpha, rng)?;
+        Some(log_ratio + self.problem.log_newborn(to.parameters.tau, &dead))
     }
 }
 

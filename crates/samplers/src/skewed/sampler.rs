@@ -7,7 +7,7 @@ use stickbreak_numerics::seeds::Rng;
 use super::likelihood::{Parameters, Point, View};
 use super::moves::Walker;
 use super::prior::Problem;
-use super::symmetry::draw_theta;
+use super::symmetry::{Settling, draw_theta};
 use super::{CONDITIONAL, DEPENDENT, PLAIN};
 use crate::clusters::{Partition, Summed, Weights};
 use crate::priors::{draw_concentration, draw_variance, prior_mean};
@@ -16,9 +16,10 @@ use crate::{Averaged, Draw, Draws, Posterior, Quote, Sampler};
 
 /// Moves on binned errors, between two checks by the exact likelihood.
 const RUN: usize = 40;
-const RUNS: usize = 2;
 /// Exact moves in a sweep, where the errors cannot be binned.
 const STEPS: usize = 60;
+/// Updates given the labels in a sweep of log-linear sizes, whose other moves cost far more.
+const ROUNDS: usize = 3;
 /// Bins to one sigma.
 const FINENESS: f64 = 2.5;
 
@@ -31,21 +32,20 @@ pub struct State {
     pub symmetric_probability: f64,
     /// About the least sigma that warm-up met.
     pub low_sigma: f64,
-    /// The sweeps of warm-up for which theta still keeps to its side of one half.
-    pub settling: usize,
+    pub settling: Settling,
 }
 
 impl Problem<'_> {
     fn walk(&self, state: &State, view: &View, point: Point, rng: &mut Rng) -> (Point, f64) {
-        let mut walker = Walker { keeps_side: state.settling > 0, ..Walker::new(self, view, point) };
+        let mut walker = Walker::new(self, view, point, state.settling);
         if self.kind == PLAIN && self.data.standard.has_intercept {
             let spacing = state.low_sigma / FINENESS * (200.0 / self.data.rows() as f64).powf(0.2);
             let binned = view.binned(spacing, &walker.point.sizes.pinned);
-            (0..RUNS).for_each(|_| run_binned(&mut walker, &binned, rng));
+            run_binned(&mut walker, &binned, rng);
         } else {
-            (0..STEPS).for_each(|_| walker.step(rng));
+            (0..if self.kind == DEPENDENT { STEPS / 2 } else { STEPS }).for_each(|_| walker.step(rng));
         }
-        let probability = if walker.keeps_side { f64::NAN } else { walker.draw_symmetry(rng) };
+        let probability = walker.draw_symmetry(rng);
         (walker.point, probability)
     }
 
@@ -112,12 +112,12 @@ impl Problem<'_> {
 fn run_binned<'a>(exact: &mut Walker<'a>, binned: &View<'a>, rng: &mut Rng) {
     let mut start = exact.point.clone();
     start.sizes.pinned.iter_mut().enumerate().for_each(|(place, (row, _))| *row = place);
-    let mut rough = Walker { keeps_side: exact.keeps_side, ..Walker::new(exact.problem, binned, start) };
+    let mut rough = Walker::new(exact.problem, binned, start, exact.settling);
     let before = rough.log_density;
     // A binned move costs the same at any number of rows, and the rest of a sweep does not.
     (0..RUN * (exact.problem.data.rows() / 400).clamp(1, 40)).for_each(|_| rough.step(rng));
     rough.point.sizes.pinned.clone_from(&exact.point.sizes.pinned);
-    let end = Walker { keeps_side: exact.keeps_side, ..Walker::new(exact.problem, exact.view, rough.point) };
+    let end = Walker::new(exact.problem, exact.view, rough.point, exact.settling);
     if (end.log_density - exact.log_density) - (rough.log_density - before) > log_uniform(rng) {
         *exact = end;
     }
@@ -138,13 +138,13 @@ impl Sampler for Problem<'_> {
     }
 
     fn sweep(&self, state: &mut State, adapting: bool, rng: &mut Rng) {
-        state.settling = if adapting { state.settling.saturating_sub(1) } else { 0 };
+        state.settling.sweeps = if adapting { state.settling.sweeps.saturating_sub(1) } else { 0 };
         if self.kind == CONDITIONAL {
             self.move_with_labels_fixed(state, rng);
         } else {
             self.move_with_labels_summed(state, rng);
         }
-        self.update_given_labels(state, rng);
+        (0..if self.kind == DEPENDENT { ROUNDS } else { 1 }).for_each(|_| self.update_given_labels(state, rng));
         state.weights = Weights::draw(&state.partition.counts, state.parameters.alpha, rng);
         if adapting {
             state.low_sigma = state.parameters.sigma2.sqrt().min(1.01 * state.low_sigma);

@@ -11,23 +11,28 @@ use rand::RngExt;
 use serde::{Deserialize, Serialize};
 use stickbreak_input::{BadInput, Finite, OneOrMany, Positive};
 use stickbreak_numerics::elementary::exp;
-use stickbreak_numerics::linear::{add_product, weighted_sum};
+use stickbreak_numerics::linear::{add_product, column, weighted_sum};
 use stickbreak_numerics::seeds::Rng;
 use stickbreak_numerics::vector::dot;
 use stickbreak_numerics::vectorised;
 
 use super::prior::Problem;
 use crate::Regression;
-use crate::clusters::{Atom, padded};
+use crate::clusters::{Atom, Partition, padded};
 use crate::priors::Normals;
 use crate::variates::{log_add, log_normal_density, normal, normals};
 
-/// A newborn's size is near this many units, where it is not drawn from the base measure.
-const NEWBORN_SIZE: f64 = 1.8;
-/// The sd of its logarithm.
-const NEWBORN_SPREAD: f64 = 0.5;
+/// Where a newborn is not drawn from the base measure.
+const NEWBORN: Near = Near { level: 1.8, spread: 0.5 };
 /// A size is kept within e to this power of the unit. Beyond that it is as good as zero or infinite.
 const LOG_RANGE: f64 = 40.0;
+
+/// A proposal of a size that is about constant: its level in units, and the sd of its logarithm.
+#[derive(Clone, Copy)]
+pub struct Near {
+    pub level: f64,
+    pub spread: f64,
+}
 
 #[derive(Clone, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
@@ -58,8 +63,8 @@ pub struct LogLinear {
     /// Takes parameters to the constant and slopes, less their means.
     axes: DMatrix<f64>,
     /// The log size over the unit is `offsets + design * parameters`.
-    offsets: Vec<f64>,
-    design: DMatrix<f64>,
+    pub offsets: Vec<f64>,
+    pub design: DMatrix<f64>,
     /// The mean square of each column of `design`.
     information: DVector<f64>,
     /// Adding these parameters multiplies the size by e.
@@ -68,8 +73,6 @@ pub struct LogLinear {
     level: (f64, DVector<f64>),
     /// The parameters of a constant size of one unit.
     flat: Atom,
-    /// The mean and sd of each parameter of a newborn.
-    newborn: Vec<(f64, f64)>,
 }
 
 impl LogLinear {
@@ -88,17 +91,11 @@ impl LogLinear {
         let rotation = scaled.tr_mul(&scaled).symmetric_eigen().eigenvectors;
         let (design, offsets) = (scaled * &rotation, (covariates * &means).add_scalar(-unit.ln()));
         let information = design.map(|value| value * value).row_mean_tr();
-        let pull = design.tr_mul(&offsets.map(|offset| NEWBORN_SIZE.ln() - offset)) / data.rows() as f64;
-        let newborn = information.iter().zip(&pull).map(|(information, pull)| {
-            let strength = width as f64 / NEWBORN_SPREAD.powi(2);
-            (strength * pull / (1.0 + strength * information), (1.0 + strength * information).sqrt().recip())
-        });
         let mut built = Self {
             level: (offsets.mean(), design.row_mean_tr()),
             flat: Atom::new(),
             base,
             means,
-            newborn: newborn.collect(),
             growth: rotation.row(0).transpose() / sds[0],
             axes: scaling * rotation,
             offsets: offsets.data.into(),
@@ -107,6 +104,19 @@ impl LogLinear {
         };
         built.flat = built.constant_size(unit);
         Ok(built)
+    }
+
+    /// The size of each row's own atom, in units.
+    pub fn by_row(&self, partition: &Partition) -> Vec<f64> {
+        let mut sizes = self.offsets.clone();
+        for index in 0..self.design.ncols() {
+            let own: Vec<f64> = partition.atoms.iter().map(|atom| atom[index]).collect();
+            for ((size, x), &label) in sizes.iter_mut().zip(column(&self.design, index)).zip(&partition.labels) {
+                *size += x * own[label as usize];
+            }
+        }
+        exponentiate(&mut sizes);
+        sizes
     }
 
     /// The constant and slopes that are stored.
@@ -155,11 +165,9 @@ impl Problem<'_> {
         };
         let (mut sizes, rows) = (log_linear.offsets.clone(), self.data.rows() as f64);
         add_product(&mut sizes, 1.0, &log_linear.design, &parameters);
+        exponentiate(&mut sizes);
         let mut column = vec![0.0; padded(sizes.len())];
-        vectorised!(for (size, single) in sizes.iter_mut().zip(&mut column) {
-            *size = exp(size.clamp(-LOG_RANGE, LOG_RANGE));
-            *single = *size as f32;
-        });
+        vectorised!(column.iter_mut().zip(&sizes).for_each(|(single, &size)| *single = size as f32));
         let (typical, fit) = ((dot(&sizes, &sizes) / rows).sqrt(), weighted_sum(&self.data.standard.x, &sizes) / rows);
         Arc::new(Size { parameters, column, typical, fit })
     }
@@ -179,21 +187,43 @@ impl Problem<'_> {
         size.parameters[0] + 0.5 * ((FRAC_2_PI / tau).ln() - (size.typical * self.unit).powi(2) / tau)
     }
 
+    /// The change in that density if the size grew by e to the power `step`.
+    pub fn log_base_grown(&self, tau: f64, atom: &[f64], step: f64) -> f64 {
+        match &self.log_linear {
+            Some(own) => {
+                -step * own.growth.iter().zip(atom).map(|(rise, value)| rise * (value + 0.5 * step * rise)).sum::<f64>()
+            }
+            None => step - 0.5 * (2.0 * atom[0]).exp() * (2.0 * step).exp_m1() / tau,
+        }
+    }
+
+    /// The mean and variance of each parameter.
+    fn laws_near(&self, Near { level, spread }: Near) -> Vec<(f64, f64)> {
+        let Some(own) = &self.log_linear else { return vec![((level * self.unit).ln(), spread * spread)] };
+        let (strength, log_level) = (own.flat.len() as f64 / (spread * spread), level.ln());
+        let law = |((flat, rise), information): ((&f64, &f64), &f64)| {
+            let variance = 1.0 / (1.0 + strength * information);
+            ((flat + log_level * rise) * (1.0 - variance), variance)
+        };
+        own.flat.iter().zip(&own.growth).zip(&own.information).map(law).collect()
+    }
+
+    pub fn draw_near(&self, near: Near, rng: &mut Rng) -> Arc<Size> {
+        self.size(self.laws_near(near).iter().map(|(mean, variance)| mean + variance.sqrt() * normal(rng)).collect())
+    }
+
+    pub fn log_near(&self, near: Near, size: &Size) -> f64 {
+        let laws = self.laws_near(near).into_iter().zip(&size.parameters);
+        laws.map(|((mean, variance), &value)| log_normal_density(value, mean, variance)).sum()
+    }
+
     /// Half the time from the base measure, and else of a size that the data could use.
     pub fn newborn(&self, tau: f64, rng: &mut Rng) -> Arc<Size> {
-        self.size(match &self.log_linear {
-            _ if rng.random() => self.draw_size(tau, rng),
-            Some(log_linear) => log_linear.newborn.iter().map(|(mean, sd)| mean + sd * normal(rng)).collect(),
-            None => vec![(NEWBORN_SIZE * self.unit).ln() + NEWBORN_SPREAD * normal(rng)],
-        })
+        if rng.random() { self.size(self.draw_size(tau, rng)) } else { self.draw_near(NEWBORN, rng) }
     }
 
     pub fn log_newborn(&self, tau: f64, size: &Size) -> f64 {
-        let constant = [((NEWBORN_SIZE * self.unit).ln(), NEWBORN_SPREAD)];
-        let laws = self.log_linear.as_ref().map_or(&constant[..], |log_linear| &log_linear.newborn);
-        let fitted =
-            laws.iter().zip(&size.parameters).map(|((mean, sd), &value)| log_normal_density(value, *mean, sd * sd));
-        log_add(fitted.sum(), self.log_base(tau, size)) - 2f64.ln()
+        log_add(self.log_near(NEWBORN, size), self.log_base(tau, size)) - 2f64.ln()
     }
 
     /// A symmetric move that changes the log size by about `step` along each axis.
@@ -231,11 +261,22 @@ impl Problem<'_> {
         Some((self.size(parameters), -growth * size.parameters.len() as f64))
     }
 
-    /// The size times e to the power `step`.
-    pub fn grown(&self, size: &Size, step: f64) -> Arc<Size> {
+    /// Multiplies an atom's size by e to the power `step`.
+    pub fn grow(&self, atom: &mut [f64], step: f64) {
         let growth = self.log_linear.as_ref().map_or(&[1.0][..], |log_linear| log_linear.growth.as_slice());
-        self.size(size.parameters.iter().zip(growth).map(|(value, growth)| value + step * growth).collect())
+        atom.iter_mut().zip(growth).for_each(|(value, growth)| *value += step * growth);
     }
+
+    pub fn grown(&self, size: &Size, step: f64) -> Arc<Size> {
+        let mut parameters = size.parameters.clone();
+        self.grow(&mut parameters, step);
+        self.size(parameters)
+    }
+}
+
+/// Takes log sizes to sizes.
+pub fn exponentiate(sizes: &mut [f64]) {
+    vectorised!(sizes.iter_mut().for_each(|size| *size = exp(size.clamp(-LOG_RANGE, LOG_RANGE))));
 }
 
 pub fn draw_log_half_normal(variance: f64, rng: &mut Rng) -> f64 {

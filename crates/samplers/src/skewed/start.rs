@@ -6,6 +6,7 @@ use super::law::{Stored, draw_label};
 use super::likelihood::Parameters;
 use super::prior::Problem;
 use super::sampler::State;
+use super::symmetry::Settling;
 use crate::Draw;
 use crate::clusters::{Partition, Weights};
 use crate::priors::prior_mean;
@@ -72,6 +73,7 @@ impl Problem<'_> {
 
     fn state(&self, parameters: Parameters, partition: Partition) -> State {
         let (y, weights) = (self.data.standard.y.clone(), Weights::default());
+        let settling = Settling { sweeps: SETTLING, start: parameters.theta };
         State {
             parameters,
             partition,
@@ -79,7 +81,7 @@ impl Problem<'_> {
             weights,
             symmetric_probability: f64::NAN,
             low_sigma: 0.5 * self.unit,
-            settling: SETTLING,
+            settling,
         }
     }
 

@@ -7,10 +7,10 @@ use stickbreak_input::{BadInput, NumberOr, Positive};
 use stickbreak_numerics::seeds::Rng;
 use stickbreak_numerics::special::ln_gamma;
 
-use super::moves::Walker;
+use super::moves::{Keep, Walker};
 use super::prior::Problem;
 use crate::priors::log_gamma_variate;
-use crate::variates::choose;
+use crate::variates::{choose, normal};
 
 const LATTICE: usize = 6;
 /// The share of jumps that go to one half, whatever its prior probability.
@@ -38,13 +38,21 @@ impl ThetaPrior {
         }
     }
 
-    fn log_slab(&self, theta: f64) -> f64 {
+    pub fn log_slab(&self, theta: f64) -> f64 {
         let (a, b) = (self.a.0, self.b.0);
         (a - 1.0) * theta.ln() + (b - 1.0) * (1.0 - theta).ln() + ln_gamma(a + b) - ln_gamma(a) - ln_gamma(b)
     }
 }
 
 impl Problem<'_> {
+    /// A step in the log odds of theta, with its part of the log acceptance ratio. Nothing from one half.
+    pub fn walk_theta(&self, from: f64, step: f64, rng: &mut Rng) -> Option<(f64, f64)> {
+        let NumberOr::Prior(prior) = self.theta else { return None };
+        let to = 1.0 / (1.0 + (1.0 / from - 1.0) * (step * normal(rng)).exp());
+        (from != 0.5 && to > 0.0 && to < 1.0)
+            .then(|| (to, prior.a.0 * (to / from).ln() + prior.b.0 * ((1.0 - to) / (1.0 - from)).ln()))
+    }
+
     /// A theta that does not depend on `from`, with its part of the log acceptance ratio.
     pub fn propose_theta(&self, from: f64, rng: &mut Rng) -> (f64, f64) {
         let NumberOr::Prior(prior) = self.theta else { return (from, 0.0) };
@@ -53,6 +61,20 @@ impl Problem<'_> {
             if theta == 0.5 { prior.symmetric / JUMPS_TO_HALF } else { (1.0 - prior.symmetric) / (1.0 - JUMPS_TO_HALF) }
         };
         (to, (weight(to) / weight(from)).ln())
+    }
+}
+
+/// The side of one half that a chain keeps to while it settles. One half itself is on both.
+#[derive(Clone, Copy)]
+pub struct Settling {
+    pub sweeps: usize,
+    /// A theta on that side.
+    pub start: f64,
+}
+
+impl Settling {
+    pub fn allows(self, theta: f64) -> bool {
+        self.sweeps == 0 || (theta - 0.5) * (self.start - 0.5) >= 0.0
     }
 }
 
@@ -84,7 +106,9 @@ impl Walker<'_> {
             }
             let mut point = self.point.clone();
             point.parameters.theta = theta;
-            let possible = self.shear(&mut point, &self.moments, true) && theta > 0.0;
+            let possible = self.shear(&mut point, &self.moments, Keep::MeanAndVariance)
+                && theta > 0.0
+                && self.settling.allows(theta);
             // Far below the current density, a bound is as good as the value.
             let log_density =
                 if possible { self.view.log_density(&point, self.log_density - 700.0) } else { f64::NEG_INFINITY };

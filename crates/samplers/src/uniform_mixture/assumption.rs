@@ -14,13 +14,12 @@ const CUTS: usize = 10;
 /// Strict, because the test ignores the error in the fitted median.
 const SPREAD_SIGNIFICANCE: f64 = 0.001;
 
-pub fn check(data: &Regression, quantile: f64) -> Option<String> {
-    let finding = misplaced_mode(data, quantile).or_else(|| unequal_spread(data))?;
-    Some(format!("{ALARM}: {finding}. Its estimates may be biased and its intervals too narrow; use `ald`"))
+fn alarm(finding: String) -> String {
+    format!("{ALARM}: {finding}. Its estimates may be biased and its intervals too narrow; use `ald`")
 }
 
 /// A rank test of the distance from the median against the covariates.
-fn unequal_spread(data: &Regression) -> Option<String> {
+pub fn unequal_spread(data: &Regression) -> Option<String> {
     let slopes = data.width().checked_sub(1).filter(|&slopes| slopes > 0 && data.standard.has_intercept)?;
     let (residuals, _) = score_intervals::model_free_residuals(data, 0.5)?;
     let steps = kaplan_meier(residuals.clone());
@@ -36,12 +35,12 @@ fn unequal_spread(data: &Regression) -> Option<String> {
     let scores: Vec<f64> = residuals.iter().map(score).collect();
     let statistic = weighted_sum(&data.standard.x, &scores).rows(1, slopes).norm_squared() / dot(&scores, &scores);
     (1.0 - gamma_cdf(0.5 * statistic, 0.5 * slopes as f64) < SPREAD_SIGNIFICANCE).then(|| {
-        format!("this model needs the same errors at every x, but their spread changes (chi-squared = {statistic:.0} on {slopes} df)")
+        alarm(format!("this model needs the same errors at every x, but their spread changes (chi-squared = {statistic:.0} on {slopes} df)"))
     })
 }
 
 /// The density must fall away from the quantile on both sides.
-fn misplaced_mode(data: &Regression, quantile: f64) -> Option<String> {
+pub fn misplaced_mode(data: &Regression, quantile: f64) -> Option<String> {
     let (mut residuals, sign) = score_intervals::model_free_residuals(data, quantile)?;
     // The rows that the plane passes through are there by construction.
     let rounding = data.standard.rounding();
@@ -77,8 +76,8 @@ fn misplaced_mode(data: &Regression, quantile: f64) -> Option<String> {
     };
     let (z, side) = [(worst(-1.0), "below"), (worst(1.0), "above")].into_iter().max_by(|a, b| a.0.total_cmp(&b.0))?;
     (z > CRITICAL_Z).then(|| {
-        format!(
+        alarm(format!(
             "this model needs the errors' mode at the quantile, but the residuals grow denser {side} it (z = {z:.1})"
-        )
+        ))
     })
 }

@@ -12,6 +12,7 @@ mod urn;
 use crate::scale_mixture::{Kernel, Law, PRIOR_KEYS, Problem, Settings};
 use crate::{Bayesian, Covariates, Estimand, Fitting, Model, Regression};
 
+pub use assumption::misplaced_mode;
 pub use urn::{Base, Known, Urn, Urns};
 
 pub const MODEL: Model = Model {
@@ -55,6 +56,6 @@ impl Kernel for Uniform {
     }
 
     fn objection(data: &Regression, quantile: f64) -> Option<String> {
-        assumption::check(data, quantile)
+        misplaced_mode(data, quantile).or_else(|| assumption::unequal_spread(data))
     }
 }

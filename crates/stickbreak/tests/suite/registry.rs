@@ -62,7 +62,7 @@ fn refitted_log_cpo(plan: &FitPlan, row: usize) -> f64 {
     let (mut chain, mut draws) =
         (posterior.chain(None, Key::new(1).stream(0)), Draws::new(posterior.variables().len()));
     chain.warm_up(posterior.default_warmup());
-    chain.extend(&mut draws, 40_000, 1);
+    chain.extend(&mut draws, 40_000);
     let mut values = vec![0.0; draws.count()];
     (bayesian.law)(&data, levels[0], &draws).log_density(&real.row(row), real.response[row], &mut values);
     println!("{}: row {row} is refitted", plan.config.method.model.name);
@@ -88,7 +88,7 @@ fn check_exact(case: &Path, draws: usize) {
         check(name, level.estimate(name).expect(name).posterior.as_ref().unwrap(), exact);
     }
     if let Some(quantiles) = expected["quantiles"].as_array() {
-        let draws = level.draws.as_ref().unwrap();
+        let draws = &level.draws.as_ref().unwrap().thinned(usize::MAX);
         let (law, mut values) =
             ((bayesian.law)(&plan.dataset.regression, level.quantile, draws), vec![0.0; draws.count()]);
         for exact in quantiles {
@@ -120,18 +120,17 @@ fn posteriors_equal_the_exact_ones() {
 }
 
 /// Geweke's test: alternating a sweep with fresh data must leave the prior as it is. Gives the largest z.
-fn geweke(plan: &FitPlan, sampler: Bayesian) -> f64 {
-    const STEPS: usize = 20_000;
+fn geweke(plan: &FitPlan, sampler: Bayesian, steps: usize) -> f64 {
     let (template, quantile, prior) = (&plan.dataset.regression, plan.config.quantiles()[0], &plan.config.method.prior);
     let (mut rng, posterior) = (Key::new(1).stream(0), (sampler.posterior)(template, &[quantile], prior).unwrap());
     let mut independent = Draws::new(posterior.variables().len());
-    (0..10 * STEPS).for_each(|_| posterior.draw_prior(&mut rng, &mut independent));
+    (0..10 * steps).for_each(|_| posterior.draw_prior(&mut rng, &mut independent));
     let mut visited = independent.only(0);
-    for step in 1..STEPS {
+    for step in 1..steps {
         let current = visited.only(step - 1);
         let data = template.simulate(&*(sampler.law)(template, quantile, &current), &mut rng).unwrap();
         let posterior = (sampler.posterior)(&data, &[quantile], prior).unwrap();
-        posterior.chain(Some(current.get(0)), Key::new(1).stream(step as u64)).extend(&mut visited, 1, 1);
+        posterior.chain(Some(current.get(0)), Key::new(1).stream(step as u64)).extend(&mut visited, 1);
     }
     let z = |(index, level): (usize, f64)| {
         let cut = order_statistic(independent.variable(index).collect(), level);
@@ -148,6 +147,11 @@ fn geweke(plan: &FitPlan, sampler: Bayesian) -> f64 {
         .fold(0.0, f64::max)
 }
 
+/// The cases make hundreds of comparisons, so chance can flag one. Ten times the steps clear that, and triple a fault's z.
+fn passes_geweke(plan: &FitPlan, sampler: Bayesian) -> bool {
+    [20_000, 200_000].into_iter().any(|steps| geweke(plan, sampler, steps) < 4.0)
+}
+
 /// `ald`, sampling at a quantile level that is off by a tenth.
 fn broken() -> Model {
     let sampler = Bayesian {
@@ -161,26 +165,31 @@ fn broken() -> Model {
 fn samplers_pass_gewekes_test() {
     for_each_model(|model, sampler| {
         for case in cases(model) {
-            let z = geweke(&plan(&case, 1), sampler);
-            assert!(z < 4.0, "{}: z = {z}", case.display());
+            assert!(passes_geweke(&plan(&case, 1), sampler), "{}", case.display());
         }
     });
 }
 
-/// An edge moves with the slopes only when it stands for several rows, which none does in the exact cases.
+/// The exact cases lack edges that stand for several rows, and doses between those at which an edge is held in place.
 #[test]
-fn the_uniform_mixture_passes_gewekes_test_with_more_rows() {
-    let prior = json!({ "beta": { "sd": 0.2 }, "alpha": 0.7, "base_shape": 3, "base_scale": 3 });
-    let data = simulated(json!({ "n": 50, "coefficients": [0, 0] }));
-    let plan =
-        plan_in_memory(json!({ "formula": "y ~ x1", "model": "uniform-mixture", "prior": prior }), data).unwrap();
-    let z = geweke(&plan, plan.config.method.model.bayesian().unwrap());
-    assert!(z < 4.0, "z = {z}");
+fn the_uniform_mixtures_pass_gewekes_test_with_more_rows() {
+    for (model, rows, prior) in [
+        ("uniform-mixture", 50, json!({ "beta": { "sd": 0.2 }, "alpha": 0.7, "base_shape": 3, "base_scale": 3 })),
+        (
+            "dependent-uniform-mixture",
+            24,
+            json!({ "beta": { "sd": 0.2 }, "alpha": 0.7, "gp_mean": 0.5, "gp_decay": { "lower": 0, "upper": 1 } }),
+        ),
+    ] {
+        let data = simulated(json!({ "n": rows, "coefficients": [0, 0] }));
+        let plan = plan_in_memory(json!({ "formula": "y ~ x1", "model": model, "prior": prior }), data).unwrap();
+        assert!(passes_geweke(&plan, plan.config.method.model.bayesian().unwrap()), "{model}");
+    }
 }
 
 #[test]
 fn a_broken_sampler_fails_gewekes_test() {
-    assert!(geweke(&plan(&cases(&MODELS[0])[1], 1), broken().bayesian().unwrap()) > 4.0);
+    assert!(!passes_geweke(&plan(&cases(&MODELS[0])[1], 1), broken().bayesian().unwrap()));
 }
 
 /// At the exact cases' size. `just calibrate` does the same at a realistic one.

@@ -46,6 +46,39 @@ fn the_error_density_follows_the_dose_and_is_the_same_whenever_it_is_asked() {
 }
 
 #[test]
+fn hundreds_of_doses_keep_every_scalar_draw_and_a_bounded_number_of_states() {
+    let scratch = Scratch::new();
+    scratch.write_table(
+        "d.csv",
+        &simulated(json!({ "n": 400, "coefficients": [0, 0], "covariates": ["uniform"], "scale": [1, 3] })),
+    );
+    for threads in [1, 2] {
+        scratch.run(&format!("fit d.csv y~x1 --model dependent-uniform-mixture --chains 2 --warmup 200 --draws 500 --threads {threads} --out {threads}"));
+    }
+    let states = |folder: &str| scratch.table(&format!("{folder}/states.parquet")).integers("state").unwrap().to_vec();
+    let mut kept = states("1");
+    assert!(kept == states("2") && kept.len() < 2_500_000);
+    kept.dedup();
+    assert_eq!(kept, (1..=1000).step_by(4).collect::<Vec<_>>());
+    assert_eq!(scratch.table("1/draws.parquet").rows(), 1000);
+    scratch.write("new.csv", "x1\n0.1\n0.9\n");
+    scratch.run("predict 1 --at new.csv --quantile 0.9 --out p.parquet");
+    let found = scratch.table("p.parquet").numbers("mean").unwrap().to_vec();
+    found.iter().zip([1.3, 3.7]).for_each(|(own, spread)| assert_near(own / (spread * Z_90), 1.0, 0.35));
+}
+
+#[test]
+fn the_dose_model_objects_to_a_quantile_that_is_not_the_mode() {
+    let data =
+        simulated(json!({ "n": 600, "covariates": [{ "family": "fixed", "values": [0, 1, 2] }], "scale": [1, 1] }));
+    for (quantile, objects) in [(0.5, false), (0.9, true)] {
+        let config = json!({ "formula": "y ~ x1", "model": "dependent-uniform-mixture", "quantile": quantile, "warmup": 10, "draws": 10 });
+        let warnings = plan_in_memory(config, data.clone()).unwrap().run(&Unwatched).unwrap().warnings;
+        assert_eq!(warnings[0].contains("mode at the quantile"), objects, "{warnings:?}");
+    }
+}
+
+#[test]
 fn one_wild_response_sets_no_default_prior() {
     let data =
         changed(simulated(json!({ "n": 150, "coefficients": [1, 2] })), "y", |row, y| if row == 0 { 1e9 } else { y });

@@ -25,8 +25,10 @@ pub const MOST_BYTES: u64 = 4 << 30;
 /// The decimal mark.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
 pub enum Decimal {
+    /// As in 1.5.
     #[serde(rename = ".")]
     Point,
+    /// As in 1,5.
     #[serde(rename = ",")]
     Comma,
 }
@@ -34,16 +36,20 @@ pub enum Decimal {
 /// What to take from a file.
 #[derive(Default)]
 pub struct Request {
+    /// The names of the columns that are wanted.
     pub columns: Vec<String>,
     /// Also every other named column, for a formula with a dot.
     pub rest: bool,
+    /// Told from the file, unless it is given.
     pub decimal: Option<Decimal>,
+    /// Of a workbook, by name.
     pub sheet: Option<String>,
 }
 
 /// Columns of a data file, under the names that they were asked for by.
 #[derive(Clone, Debug)]
 pub struct Data {
+    /// The values.
     pub table: Table,
     origin: String,
     /// "line" or "row".

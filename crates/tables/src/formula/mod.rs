@@ -25,6 +25,7 @@ pub const MOST_DESIGN_VALUES: usize = 200_000_000;
 /// A parsed formula, before it has met any data.
 pub struct Formula {
     source: String,
+    /// What stands left of the tilde.
     pub response: Variable,
     right: Expr,
 }
