@@ -77,12 +77,13 @@ pub struct Walker<'a> {
 
 impl Problem<'_> {
     pub fn path(&self, side: usize, logs: Vec<f64>) -> Arc<Path> {
-        let (mut by_site, mut rates) = (vec![0.0; logs.len()], vec![0.0; padded(self.data.rows())]);
+        let (mut by_site, mut rates) = (vec![0.0; logs.len()], Vec::with_capacity(padded(self.data.rows())));
         let unit = if side == BELOW { -self.unit } else { self.unit };
         vectorised!(
             by_site.iter_mut().zip(&logs).for_each(|(rate, log)| *rate = (unit * exp(-log)).clamp(-1e30, 1e30) as f32)
         );
-        rates.iter_mut().zip(&self.doses.sites).for_each(|(rate, &site)| *rate = by_site[site]);
+        rates.extend(self.doses.sites.iter().map(|&site| by_site[site]));
+        rates.resize(padded(rates.len()), 0.0);
         Arc::new(Path { side, logs, rates })
     }
 

@@ -106,7 +106,7 @@ impl Problem<'_> {
         let Some(mut current) = self.local(y, start, atoms, base) else { return };
         for _ in 0..moves {
             // The farther reaches suit a posterior that is nearly normal, and the nearer serve wherever it is not.
-            let reach = size_between(0.5, 2.0, rng).min(1.0) * (4.0 / width as f64).min(1.0).powf(0.3);
+            let reach = size_between(0.7, 2.0, rng).min(1.0) * (4.0 / width as f64).min(1.0).powf(0.3);
             let noise = current.information.l().tr_solve_lower_triangular_unchecked(&normals(2 * width, rng));
             let Some(moved) = self.local(y, current.centre(reach) + noise * reach, atoms, base) else { continue };
             let log_ratio = moved.log_proposal(&current.point, reach) - current.log_proposal(&moved.point, reach);

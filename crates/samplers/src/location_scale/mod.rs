@@ -30,7 +30,7 @@ pub const MODEL: Model = Model {
     estimand: Estimand::EveryQuantile,
     covariates: Covariates::Linear,
     of_logarithm: false,
-    revision: 1,
+    revision: 2,
     fitting: Fitting::Bayesian(Bayesian {
         check_prior: |prior, width| prior::Settings::read(prior, width).map(drop),
         posterior: |data, levels, prior| Ok(Box::new(prior::Problem::new(data, levels, prior)?)),

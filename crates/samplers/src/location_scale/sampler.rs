@@ -16,7 +16,7 @@ use crate::priors::{draw_concentration, prior_mean};
 use crate::variates::{normal, normals, truncated_normal};
 use crate::{Draw, Draws, Posterior, PredictiveLaw, Sampler};
 
-const NEWTON_MOVES: usize = 3;
+const NEWTON_MOVES: usize = 2;
 
 struct Process {
     partition: Partition,
@@ -128,7 +128,9 @@ impl Sampler for Problem<'_> {
     }
 
     fn sweep(&self, state: &mut State, _: bool, rng: &mut Rng) {
-        for (moves, splits) in [(NEWTON_MOVES, 0), (0, 1)] {
+        // With few rows, the labels open and close clusters well enough alone.
+        let split = rng.random_bool((state.y.len() as f64 / 1000.0).clamp(0.4, 1.0));
+        for (moves, splits) in [(NEWTON_MOVES, 0), (0, usize::from(split))] {
             let (mut errors, spreads) = self.move_lines(state, moves, rng);
             let (Process { partition, base, concentration, .. }, offset) =
                 (&mut state.process, self.data.standard.offset);

@@ -268,9 +268,10 @@ impl Problem<'_> {
     }
 
     pub fn grown(&self, size: &Size, step: f64) -> Arc<Size> {
-        let mut parameters = size.parameters.clone();
+        let (mut parameters, factor) = (size.parameters.clone(), step.exp());
         self.grow(&mut parameters, step);
-        self.size(parameters)
+        let column = size.column.iter().map(|own| own * factor as f32).collect();
+        Arc::new(Size { parameters, column, typical: size.typical * factor, fit: &size.fit * factor })
     }
 }
 
