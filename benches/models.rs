@@ -37,7 +37,7 @@ fn models(criterion: &mut Criterion) {
                 group.bench_function("intervals", |bencher| bencher.iter(|| posterior.adjusted(0.95)));
                 group.throughput(Throughput::Elements(SWEEPS as u64));
                 group.bench_function("sweeps", |bencher| {
-                    bencher.iter(|| chain.extend(&mut Draws::new(variables), SWEEPS, 1))
+                    bencher.iter(|| chain.extend(&mut Draws::new(variables), SWEEPS))
                 });
             }
         }

@@ -33,7 +33,11 @@ pub(crate) use target::{line_and_reach, summarise_values};
 
 use crate::estimation::estimate;
 use crate::sampling::Context;
-use crate::{Error, Fitted, Kind, Watcher, folder};
+use crate::{Error, Estimate, Fitted, Kind, Watcher, folder};
+
+/// An R-hat above this, where so many draws were allowed, is no matter of their number.
+const APART: f64 = 1.5;
+const MANY_DRAWS: usize = 10_000;
 
 /// A checked config with its data, ready to run.
 pub struct FitPlan {
@@ -99,8 +103,14 @@ impl FitPlan {
             let mut own = level.warnings.clone();
             if let Some(first) = level.unconverged().next() {
                 let others = level.unconverged().count() - 1;
-                let advice =
-                    if method.draws.is_some() { "leave out `draws`, or raise it" } else { "raise `max_draws`" };
+                let is_apart = |estimate: &Estimate| estimate.posterior.as_ref().and_then(|own| own.rhat) > Some(APART);
+                let advice = match method.draws {
+                    Some(_) => "leave out `draws`, or raise it",
+                    None if method.max_draws >= MANY_DRAWS && level.unconverged().any(is_apart) => {
+                        "its chains stay in different modes, which more draws may not cure. Compare them in report.html, and try a simpler model"
+                    }
+                    None => "raise `max_draws`",
+                };
                 own.insert(0, format!(
                     "NOT CONVERGED: {} and {others} more lack R-hat < 1.01 with bulk and tail ESS >= 400. Do not quote this fit; {advice}",
                     first.variable

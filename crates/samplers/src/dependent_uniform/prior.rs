@@ -126,7 +126,7 @@ impl<'a> Problem<'a> {
         })
     }
 
-    pub fn draw_decay(&self, rng: &mut Rng) -> f64 {
+    fn draw_decay(&self, rng: &mut Rng) -> f64 {
         match self.decay {
             NumberOr::Number(fixed) => fixed.0,
             NumberOr::Prior(Uniform { lower, upper }) => rng.random_range(lower.0..upper.0),

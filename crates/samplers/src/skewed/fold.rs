@@ -9,8 +9,8 @@ use stickbreak_input::NumberOr;
 use stickbreak_numerics::seeds::Rng;
 
 use super::likelihood::Point;
-use super::moves::Walker;
 use super::sizes::Near;
+use super::walker::Walker;
 use crate::variates::normal;
 
 /// Unfolded, the odds of the tail's sign are uniform from this to one.

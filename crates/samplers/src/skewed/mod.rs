@@ -19,6 +19,7 @@ mod sizes;
 mod slide;
 mod start;
 mod symmetry;
+mod walker;
 
 use crate::normal_mixture::{NormalMixtureLaw, urns};
 use crate::priors::{ALPHA_KEY, BETA_KEY};

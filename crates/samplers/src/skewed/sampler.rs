@@ -5,9 +5,9 @@ use stickbreak_input::NumberOr;
 use stickbreak_numerics::seeds::Rng;
 
 use super::likelihood::{Parameters, Point, View};
-use super::moves::Walker;
 use super::prior::Problem;
 use super::symmetry::{Settling, draw_theta};
+use super::walker::Walker;
 use super::{CONDITIONAL, DEPENDENT, PLAIN};
 use crate::clusters::{Partition, Summed, Weights};
 use crate::priors::{draw_concentration, draw_variance, prior_mean};

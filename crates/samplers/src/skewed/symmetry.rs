@@ -7,8 +7,8 @@ use stickbreak_input::{BadInput, NumberOr, Positive};
 use stickbreak_numerics::seeds::Rng;
 use stickbreak_numerics::special::ln_gamma;
 
-use super::moves::{Keep, Walker};
 use super::prior::Problem;
+use super::walker::{Keep, Walker};
 use crate::priors::log_gamma_variate;
 use crate::variates::{choose, normal};
 

@@ -1,10 +1,13 @@
 //! What a new user meets first: the starters, the help, and the library.
 
-use serde_json::json;
+use serde_json::{Value, json};
+use stickbreak::fit::FitPlan;
+use stickbreak::rand::RngExt;
+use stickbreak::samplers::{Bayesian, Draw, Draws, Fitting, Model, Posterior, Sampler};
 use stickbreak::study::Plan;
-use stickbreak::{MODELS, Unwatched};
+use stickbreak::{MODELS, Rng, Unwatched};
 
-use crate::support::{Scratch, assert_has, select};
+use crate::support::{Scratch, assert_has, select, simulated};
 
 #[test]
 fn the_starters_run_and_never_replace_an_edited_file() {
@@ -52,4 +55,51 @@ fn a_study_in_memory_equals_the_stored_one() {
     );
     let lower = |table| select(table, &[("n", "60"), ("replicate", "17")], "lower");
     assert_eq!(lower(&results.estimates), lower(&scratch.data_set("a/estimates")));
+}
+
+/// Each chain wanders about a place of its own.
+struct Stuck;
+
+impl Sampler for Stuck {
+    type State = (f64, f64);
+
+    fn warmup(&self) -> usize {
+        0
+    }
+
+    fn start(&self, _: Option<Draw>, rng: &mut Rng) -> (f64, f64) {
+        (rng.get_stream() as f64, 0.0)
+    }
+
+    fn sweep(&self, state: &mut (f64, f64), _: bool, rng: &mut Rng) {
+        state.1 = rng.random();
+    }
+
+    fn record(&self, (place, noise): &(f64, f64), draws: &mut Draws) {
+        draws.push([place + noise, 1.0]);
+    }
+}
+
+impl Posterior for Stuck {
+    fn variables(&self) -> Vec<String> {
+        vec!["beta[Intercept]".into(), "sigma".into()]
+    }
+
+    fn prior(&self) -> Value {
+        json!({})
+    }
+
+    fn draw_prior(&self, _: &mut Rng, draws: &mut Draws) {
+        draws.push([0.0, 1.0]);
+    }
+}
+
+#[test]
+fn chains_in_separate_modes_give_up_early_and_say_why() {
+    let stuck = Bayesian { posterior: |_, _, _| Ok(Box::new(Stuck)), ..MODELS[0].bayesian().unwrap() };
+    let models = [Model { fitting: Fitting::Bayesian(stuck), ..MODELS[0] }];
+    let plan = FitPlan::in_memory(json!({ "formula": "y ~ 1" }), simulated(json!({ "n": 20 })), &models).unwrap();
+    let fit = plan.run(&Unwatched).unwrap();
+    assert!(fit.fitted.levels[0].draws.as_ref().unwrap().count() < 4 * 100_000);
+    assert!(fit.warnings[0].starts_with("NOT CONVERGED") && fit.warnings[0].contains("different modes"));
 }
