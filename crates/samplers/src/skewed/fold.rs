@@ -13,7 +13,7 @@ use super::sizes::Near;
 use super::walker::Walker;
 use crate::variates::normal;
 
-/// Unfolded, the odds of the tail's sign are uniform from this to one.
+/// Unfolded, the probability of the tail's sign is uniform from this to one.
 const LEAST_MAJORITY: f64 = 0.6;
 /// The sd of the log of the tail's weight.
 const NOISE: f64 = 0.15;

@@ -1,8 +1,8 @@
 //! The Metropolis steps that cross between the posterior's modes.
 //!
-//! Each is sheared: beta loses the least squares fit to the change in the mean of mu, and half the
-//! time sigma2 loses the change in its variance. So the errors keep their mean and spread while
-//! their shape changes, and the Jacobian is one.
+//! Each is sheared, with a Jacobian of one, so that the errors keep what [`Keep`] says while their
+//! shape changes. For their mean, beta loses the least squares fit to the change in the mean of mu;
+//! for their variance, sigma2 loses the change in that of mu.
 
 use nalgebra::DVector;
 use rand::RngExt;
