@@ -1,4 +1,4 @@
-# A method for stickbreak, in R. Needs jsonlite and quantreg.
+# A method for stickbreak, in R. Needs quantreg, and serve.R beside it.
 # To use your own estimator, change only `estimate`.
 
 estimate <- function(data, request) {
@@ -11,20 +11,5 @@ estimate <- function(data, request) {
   )
 }
 
-requests <- file("stdin", "r")
-while (length(line <- readLines(requests, n = 1)) > 0) {
-  request <- jsonlite::fromJSON(line)
-  data <- data.frame(request$data, check.names = FALSE)
-  set.seed(request$seed)
-  start <- Sys.time()
-  sink(stderr()) # Only replies may reach standard output.
-  reply <- tryCatch(
-    lapply(estimate(data, request), as.numeric),
-    error = function(error) list(error = conditionMessage(error))
-  )
-  sink()
-  reply$id <- request$id
-  reply$seconds <- as.numeric(Sys.time() - start, units = "secs")
-  writeLines(jsonlite::toJSON(reply, auto_unbox = TRUE, digits = NA))
-  flush(stdout())
-}
+source("serve.R")
+serve(estimate)

@@ -7,7 +7,7 @@ use serde_json::Value;
 use stickbreak_input::{BadInput, Finite, Positive, Probability, parse};
 use stickbreak_numerics::seeds::Rng;
 use stickbreak_numerics::special::normal_quantile;
-use stickbreak_numerics::statistics::order_statistic;
+use stickbreak_numerics::statistics::{order_statistic, range};
 
 use crate::{as_table, one, zero};
 
@@ -88,9 +88,7 @@ impl Covariate {
             Self::Uniform { lower, upper } => (lower.0, upper.0),
             Self::Exponential { rate } => (0.0, 21.0 / rate.0),
             Self::Binary { .. } => (0.0, 1.0),
-            Self::Fixed { values } => {
-                values.iter().fold((f64::MAX, f64::MIN), |(low, high), value| (low.min(value.0), high.max(value.0)))
-            }
+            Self::Fixed { values } => range(values.iter().map(|value| value.0)),
         }
     }
 }

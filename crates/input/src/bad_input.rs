@@ -88,7 +88,7 @@ impl fmt::Display for BadInput {
 impl std::error::Error for BadInput {}
 
 /// The choice that `typed` most resembles, if any resembles it.
-pub fn closest<'a>(typed: &str, choices: &[&'a str]) -> Option<&'a str> {
+fn closest<'a>(typed: &str, choices: &[&'a str]) -> Option<&'a str> {
     let (typed, lower) = (typed.to_lowercase(), str::to_lowercase);
     let edits = |choice: &&str| strsim::osa_distance(&typed, &lower(choice));
     let is_near =
@@ -98,9 +98,10 @@ pub fn closest<'a>(typed: &str, choices: &[&'a str]) -> Option<&'a str> {
 }
 
 /// Help for a name that is not among `choices`.
-pub fn suggest(typed: &str, choices: &[&str]) -> String {
+pub fn suggest(typed: &str, choices: &[impl AsRef<str>]) -> String {
     const MOST_SHOWN: usize = 30;
-    if let Some(choice) = closest(typed, choices) {
+    let choices: Vec<&str> = choices.iter().map(AsRef::as_ref).collect();
+    if let Some(choice) = closest(typed, &choices) {
         return format!("did you mean `{choice}`?");
     }
     if choices.is_empty() {

@@ -5,7 +5,7 @@ mod settings;
 mod term;
 mod toml_file;
 
-pub use bad_input::{BadInput, Step, closest, suggest};
+pub use bad_input::{BadInput, Step, suggest};
 pub use settings::{Finite, NumberOr, OneOrMany, Positive, Probability, parse};
 pub use term::{Term, TermKind};
 pub use toml_file::TomlFile;

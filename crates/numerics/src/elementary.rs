@@ -22,6 +22,28 @@ pub fn exp(x: f64) -> f64 {
     series * f64::from_bits(rounded.to_bits().wrapping_add(1023) << 52)
 }
 
+/// e^(-x^2 / 2) to ten digits, at half the cost of [`exp`]. It stays above e^-500, which keeps products from being subnormal.
+#[inline(always)]
+pub fn bell(x: f64) -> f64 {
+    // A Chebyshev fit of a power of two.
+    const TERMS: [f64; 8] = [
+        0.000_015_303_699_0,
+        0.000_154_697_291_4,
+        0.001_333_347_848_1,
+        0.009_618_025_613_6,
+        0.055_504_109_063_2,
+        0.240_226_512_135_0,
+        0.693_147_180_556_8,
+        0.999_999_999_959_6,
+    ];
+    let power = if x * x < 1000.0 { x * x } else { 1000.0 } * (-0.5 * std::f64::consts::LOG2_E);
+    let rounded = power + ROUNDER;
+    let fraction = power - (rounded - ROUNDER);
+    let pairs = TERMS.as_chunks::<2>().0.iter().map(|&[odd, even]| fraction.mul_add(odd, even));
+    let series = pairs.reduce(|sum, pair| sum.mul_add(fraction * fraction, pair)).unwrap_or(1.0);
+    f64::from_bits(series.to_bits().wrapping_add(rounded.to_bits() << 52))
+}
+
 /// 2^-x in single precision, for x within ±125, at a fifth of the cost. The caller keeps x in range.
 #[inline(always)]
 pub fn exp2_negative_single(x: f32) -> f32 {
@@ -37,7 +59,10 @@ pub fn exp2_negative_single(x: f32) -> f32 {
 /// e^-x for x >= 0 in single precision. Zero beyond 86.
 #[inline(always)]
 pub fn exp_negative_single(x: f32) -> f32 {
-    if x < 86.0 { exp2_negative_single(x * std::f32::consts::LOG2_E) } else { 0.0 }
+    const LAST: f32 = 86.0 * std::f32::consts::LOG2_E;
+    // A comparison and a mask would cost a third more.
+    let power = x * std::f32::consts::LOG2_E;
+    exp2_negative_single(if power < LAST { power } else { LAST }) - exp2_negative_single(LAST)
 }
 
 /// The standard normal's density at x, and its probability beyond |x| to 13 digits.
@@ -107,6 +132,7 @@ mod tests {
         for x in (-3500..3500).map(|step| f64::from(step) / 100.0) {
             let (density, tail) = normal_density_and_tail(x);
             assert!((tail / crate::special::normal_cdf(-x.abs()) - 1.0).abs() < 1e-12, "at {x}");
+            assert!((bell(x) / (-0.5 * x * x).max(-500.0).exp() - 1.0).abs() < 1e-10, "at {x}");
             assert!((density / crate::special::normal_density(x) - 1.0).abs() < 1e-12, "at {x}");
         }
     }

@@ -44,6 +44,12 @@ impl Key {
     }
 }
 
+/// A fixed number in [0, 1) for each row, with no linear pattern that a covariate could share.
+pub fn scatter(row: usize) -> f64 {
+    let mixed = (row as u64 + 1).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+    ((mixed ^ (mixed >> 31)).wrapping_mul(0xBF58_476D_1CE4_E5B9) >> 11) as i64 as f64 / (1u64 << 53) as f64
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

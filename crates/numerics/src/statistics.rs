@@ -15,6 +15,16 @@ pub fn variance(values: &[f64]) -> f64 {
     sum_by(values, |value| (value - mean) * (value - mean)) / (values.len() as f64 - 1.0)
 }
 
+/// The least and the greatest, of those that are not NaN.
+pub fn range(values: impl IntoIterator<Item = f64>) -> (f64, f64) {
+    values.into_iter().fold((f64::MAX, f64::MIN), |(low, high), value| (low.min(value), high.max(value)))
+}
+
+/// Evenly spaced points, with both ends.
+pub fn evenly((low, high): (f64, f64), points: usize) -> Vec<f64> {
+    (0..points).map(|point| low + (high - low) * point as f64 / (points - 1).max(1) as f64).collect()
+}
+
 /// R's default quantile (type 7) of values in increasing order.
 pub fn sorted_quantile(sorted: &[f64], p: f64) -> f64 {
     let index = 1.0 + (sorted.len() - 1) as f64 * p;

@@ -21,7 +21,7 @@ pub use digits::duration;
 pub use page::Page;
 pub use sheet::{Sheet, printable};
 pub use status::{plan_sheet, status_text};
-pub use study::{MEASURES, benchmark_sheet, measure_sheet};
+pub use study::{benchmark_sheet, measure_sheet};
 
 /// The page of whatever results `folder` holds.
 pub fn page(folder: &Path, models: &[Model]) -> Result<Page, Error> {

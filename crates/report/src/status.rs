@@ -44,15 +44,13 @@ pub fn plan_sheet(layout: &Layout, inventory: &Inventory) -> Sheet {
 
 /// What `stickbreak status` prints.
 pub fn status_text(layout: &Layout, inventory: &Inventory, incomplete: &[Shard]) -> String {
-    let total = |count: fn(&Tally) -> usize| inventory.tallies.iter().map(count).sum::<usize>();
-    let (planned, done) = (inventory.tallies.len() * layout.replicates, total(|tally| tally.done));
+    let (planned, Tally { done, failed, unconverged }) =
+        (inventory.tallies.len() * layout.replicates, inventory.total());
     let mut text = format!(
-        "{}\n{}: {done} of {planned} fits done, {} missing, {} failed, {} unconverged, {} stale\n",
+        "{}\n{}: {done} of {planned} fits done, {} missing, {failed} failed, {unconverged} unconverged, {} stale\n",
         plan_sheet(layout, inventory).terminal(),
         if done == planned { "complete" } else { "partial" },
         planned - done,
-        total(|tally| tally.failed),
-        total(|tally| tally.unconverged),
         inventory.stale,
     );
     if !incomplete.is_empty() {

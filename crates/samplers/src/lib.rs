@@ -24,6 +24,7 @@ mod rq;
 mod scale_mixture;
 mod score_intervals;
 mod skewed;
+mod standard;
 mod ties;
 mod uniform_mixture;
 mod variates;
@@ -37,7 +38,8 @@ pub use regression::{Censored, Regression};
 pub use stickbreak_input::{Term, TermKind};
 
 /// Every built-in model. Help text, validation, benchmarks and the correctness tests all walk this list.
-pub const MODELS: &[Model] = &[
+// As a constant, its models would be compiled again in each crate that uses it.
+pub static MODELS: &[Model] = &[
     ald::MODEL,
     ald_mixture::MODEL,
     uniform_mixture::MODEL,

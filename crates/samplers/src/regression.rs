@@ -1,4 +1,4 @@
-//! A checked regression data set, with the standard coordinates in which every method works.
+//! A checked regression data set.
 
 use std::ops::Range;
 
@@ -9,13 +9,11 @@ use stickbreak_input::{BadInput, Term, TermKind};
 use stickbreak_numerics::linear::{column, residuals, take_rows, weighted_sum};
 use stickbreak_numerics::seeds::Rng;
 use stickbreak_numerics::statistics::{mean, order_statistic, variance};
-use stickbreak_numerics::vector::{add_scaled, dot};
+use stickbreak_numerics::vector::dot;
 
 use crate::PredictiveLaw;
 use crate::quantile_fit::QuantileFit;
-
-/// A column is collinear when less than this share of its spread is its own. R's `lm` uses the same.
-const COLLINEAR: f64 = 1e-7;
+use crate::standard::{Standard, orthonormalise};
 
 /// A response that is known only to lie between two bounds, one of which may be infinite.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -57,19 +55,6 @@ pub struct Regression {
     pub(crate) standard: Standard,
 }
 
-/// Coordinates that are free of the covariates' units and of the response's origin.
-pub(crate) struct Standard {
-    /// Spans the design's columns, with x'x = n I.
-    pub x: DMatrix<f64>,
-    /// The response less `offset`.
-    pub y: Vec<f64>,
-    pub has_intercept: bool,
-    /// The median response where there is an intercept, else zero.
-    pub offset: f64,
-    /// Takes standard coefficients to the user's, but for the offset. Upper triangular.
-    pub to_user: DMatrix<f64>,
-}
-
 impl Regression {
     /// An intercept, if there is one, is the first column.
     pub fn new(
@@ -93,21 +78,10 @@ impl Regression {
             return Err(BadInput::new(format!("the response is constant: every value is {}", response[0]))
                 .help("check that the formula names the right column"));
         }
-        let (x, to_user) = orthonormalise(complete, &names)?;
-        let has_intercept = has_intercept(&design);
-        let offset = if has_intercept { order_statistic(response.clone(), 0.5) } else { 0.0 };
-        let y = response.iter().map(|y| y - offset).collect();
+        let standard = Standard::new(complete, &response, &names)?;
         let term = |index| Term { columns: index..index + 1, kind: TermKind::Numeric };
-        let terms = (usize::from(has_intercept)..width).map(term).collect();
-        Ok(Self {
-            names,
-            design,
-            terms,
-            varying: None,
-            response,
-            censored,
-            standard: Standard { x, y, has_intercept, offset, to_user },
-        })
+        let terms = (usize::from(standard.has_intercept)..width).map(term).collect();
+        Ok(Self { names, design, terms, varying: None, response, censored, standard })
     }
 
     /// The number of observations.
@@ -211,37 +185,11 @@ impl Regression {
     }
 }
 
-impl Standard {
-    /// Residuals smaller than this are rounding errors, as in a perfect fit.
-    pub fn rounding(&self) -> f64 {
-        // A median, so that one wild response cannot swamp the others.
-        let sizes = self.y.iter().map(|y| y.abs()).filter(|&size| size > 0.0).collect();
-        1e-9 * order_statistic(sizes, 0.5)
-    }
-
-    pub fn user_coefficients(&self, standard: &DVector<f64>) -> DVector<f64> {
-        let mut user = &self.to_user * standard;
-        user[0] += self.offset;
-        user
-    }
-
-    pub fn standard_coefficients(&self, user: &[f64]) -> DVector<f64> {
-        let mut standard = DVector::from_column_slice(user);
-        standard[0] -= self.offset;
-        self.to_user.solve_upper_triangular_mut(&mut standard);
-        standard
-    }
-}
-
 /// The sd of normal values, and for any others a figure that neither outliers nor many ties can upset.
 pub(crate) fn spread_of(values: Vec<f64>, floor: f64) -> f64 {
     let [lower, middle, upper] = [0.1, 0.5, 0.9].map(|share| order_statistic(values.clone(), share));
     let untied: Vec<f64> = values.iter().map(|value| (value - middle).abs()).filter(|&gap| gap > floor).collect();
     ((upper - lower) / 2.56).max(if untied.is_empty() { floor } else { 0.1 * order_statistic(untied, 0.5) })
-}
-
-fn has_intercept(design: &DMatrix<f64>) -> bool {
-    column(design, 0).iter().all(|&value| value == 1.0)
 }
 
 /// Puts the mean of the known values in place of the others.
@@ -261,46 +209,4 @@ fn check_size(name: &str, values: &[f64]) -> Result<(), BadInput> {
     }
     Err(BadInput::new(format!("the largest value of {name} is {largest:e}, outside the limits of 1e-50 and 1e50"))
         .help("change its units"))
-}
-
-/// Modified Gram-Schmidt, which also finds the columns that are collinear.
-fn orthonormalise(mut basis: DMatrix<f64>, names: &[String]) -> Result<(DMatrix<f64>, DMatrix<f64>), BadInput> {
-    let ((rows, width), intercept) = (basis.shape(), has_intercept(&basis));
-    let mut to_user = DMatrix::identity(width, width);
-    let mut spreads = vec![0.0; width];
-    let spread = |values: &[f64]| (dot(values, values) / rows as f64).sqrt();
-    for index in 0..width {
-        let (done, rest) = basis.as_mut_slice().split_at_mut(index * rows);
-        let current = &mut rest[..rows];
-        let mut recipe = to_user.column(index).into_owned();
-        if intercept && index > 0 {
-            let centre = mean(current);
-            current.iter_mut().for_each(|value| *value -= centre);
-            recipe[0] = -centre;
-        }
-        spreads[index] = spread(current);
-        for (earlier, values) in done.chunks(rows).enumerate() {
-            let share = dot(values, current) / rows as f64;
-            add_scaled(current, -share, values);
-            recipe.axpy(-share, &to_user.column(earlier), 1.0);
-        }
-        let own = spread(current);
-        if own <= COLLINEAR * spreads[index] {
-            let partners = (usize::from(intercept)..index)
-                .filter(|&earlier| (recipe[earlier] * spreads[earlier]).abs() > 1e-5 * spreads[index]);
-            return Err(collinear(&names[index], partners.map(|earlier| format!("`{}`", names[earlier])).collect()));
-        }
-        current.iter_mut().for_each(|value| *value /= own);
-        to_user.set_column(index, &(recipe / own));
-    }
-    Ok((basis, to_user))
-}
-
-fn collinear(name: &str, partners: Vec<String>) -> BadInput {
-    if partners.is_empty() {
-        BadInput::new(format!("`{name}` is constant in the rows used")).help("drop it from the formula")
-    } else {
-        BadInput::new(format!("`{name}` is collinear with {}", partners.join(", ")))
-            .help("drop one of them from the formula")
-    }
 }

@@ -47,6 +47,11 @@ impl Texts {
         taken
     }
 
+    /// The first row that has the level at this place.
+    pub(crate) fn first_row(&self, level: usize) -> usize {
+        self.codes.iter().position(|&code| code == Some(level as u32)).unwrap_or(0)
+    }
+
     /// Nothing where it is missing.
     pub fn get(&self, row: usize) -> Option<&str> {
         self.codes[row].map(|code| self.levels[code as usize].as_str())

@@ -1,7 +1,8 @@
 //! Whether the model fits: the share of responses below each fitted quantile, the error law, and CPO.
 
+use stickbreak_numerics::seeds::scatter;
 use stickbreak_numerics::special::normal_quantile;
-use stickbreak_numerics::statistics::{kaplan_meier, sorted_quantile};
+use stickbreak_numerics::statistics::{evenly, kaplan_meier, sorted_quantile};
 use stickbreak_runner::Error;
 use stickbreak_runner::fit::{Prediction, StoredFit, StoredLevel};
 use stickbreak_samplers::Covariates;
@@ -65,11 +66,7 @@ impl<'a> Checks<'a> {
             };
             let mut order: Vec<usize> = (0..rows.len()).collect();
             // Rows with one fitted value are shuffled, so that the file's order does not make the groups.
-            order.sort_by(|&a, &b| {
-                fitted[a]
-                    .total_cmp(&fitted[b])
-                    .then((a as f64 * 0.618_034).fract().total_cmp(&(b as f64 * 0.618_034).fract()))
-            });
+            order.sort_by(|&a, &b| fitted[a].total_cmp(&fitted[b]).then(scatter(a).total_cmp(&scatter(b))));
             let groups =
                 order.chunks(rows.len().div_ceil(GROUPS)).filter(|_| rows.len() >= 10 * GROUPS && data.width() > 1);
             let shares = [&order[..]].into_iter().chain(groups).map(share).collect();
@@ -216,12 +213,7 @@ impl<'a> Checks<'a> {
             )),
         );
         for (series, from_prior) in [(1, true), (0, false)] {
-            let Some(curve) = self.fit.error_density(
-                check.level,
-                from_prior,
-                &(0..=150).map(|step| low + (high - low) * f64::from(step) / 150.0).collect::<Vec<_>>(),
-            )?
-            else {
+            let Some(curve) = self.fit.error_density(check.level, from_prior, &evenly((low, high), 151))? else {
                 continue;
             };
             panel.add(Colour::Series(series), if from_prior { Mark::Dashed(curve) } else { Mark::Line(curve) });

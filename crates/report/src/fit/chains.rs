@@ -1,5 +1,6 @@
 //! Posterior densities, traces and ranks.
 
+use stickbreak_numerics::seeds::scatter;
 use stickbreak_numerics::special::normal_density;
 use stickbreak_numerics::statistics::{sorted_quantile, variance};
 use stickbreak_runner::fit::StoredFit;
@@ -46,7 +47,7 @@ pub fn figures(fit: &StoredFit) -> Vec<Figure> {
             let share = |(at, value): (usize, &f64)| {
                 let (below, through) =
                     (sorted.partition_point(|other| other < value), sorted.partition_point(|other| other <= value));
-                (below as f64 + (through - below) as f64 * (at as f64 * 0.618_034).fract()) / sorted.len() as f64
+                (below as f64 + (through - below) as f64 * scatter(at)) / sorted.len() as f64
             };
             let bars = histogram(&values.iter().enumerate().map(share).collect::<Vec<_>>(), (0.0, 1.0), 15);
             rank.add(

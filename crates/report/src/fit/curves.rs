@@ -1,6 +1,7 @@
 //! Fitted quantiles over the data, and survival curves over Kaplan and Meier's.
 
-use stickbreak_numerics::statistics::kaplan_meier;
+use stickbreak_numerics::seeds::scatter;
+use stickbreak_numerics::statistics::{evenly, kaplan_meier, range};
 use stickbreak_runner::fit::{Axis, Prediction, StoredFit, Target, covariate_grid};
 use stickbreak_runner::{Error, Unwatched};
 use stickbreak_tables::Table;
@@ -55,7 +56,7 @@ pub fn over_the_data(fit: &StoredFit) -> Result<Figure, Error> {
                 };
                 (
                     (0..levels.len()).map(|level| level as f64).collect(),
-                    (0..rows.len()).map(|row| place(row) + 0.5 * ((row as f64 * 0.618_034).fract() - 0.5)).collect(),
+                    (0..rows.len()).map(|row| place(row) + 0.5 * (scatter(row) - 0.5)).collect(),
                 )
             }
         };
@@ -109,8 +110,7 @@ pub fn survival(fit: &StoredFit) -> Result<Figure, Error> {
     // The curves are drawn in the column's own units, such as days for log(days).
     let column = dataset.response.columns()[0];
     let times = dataset.data.numbers(column)?;
-    let (low, high) = times.iter().fold((f64::MAX, f64::MIN), |(low, high), &time| (low.min(time), high.max(time)));
-    let xs: Vec<f64> = (0..=100).map(|step| low + (high - low) * f64::from(step) / 100.0).collect();
+    let xs = evenly(range(times.iter().copied()), 101);
     let prediction = Prediction {
         target: Target::Survival,
         points: dataset.response.at(&xs),

@@ -1,6 +1,6 @@
 //! Figures for models whose fit is more than a line: components, surfaces, and densities that change with x.
 
-use stickbreak_numerics::statistics::order_statistic;
+use stickbreak_numerics::statistics::{order_statistic, range};
 use stickbreak_runner::fit::{Axis, Prediction, StoredFit, Target, covariate_grid};
 use stickbreak_runner::{Error, Unwatched};
 use stickbreak_samplers::Covariates;
@@ -51,7 +51,7 @@ pub fn surfaces(fit: &StoredFit) -> Result<Figure, Error> {
             (format!("quantile {p}"), table.numbers("mean")?.to_vec()),
             ("its interquartile range".to_owned(), ranges.collect()),
         ] {
-            let [low, high] = [0.0, 1.0].map(|share| order_statistic(values.clone(), share));
+            let (low, high) = range(values.iter().copied());
             let half = (0.5 * (xs[1] - xs[0]), 0.5 * (ys[TILES] - ys[0]));
             let tile = |at: usize| {
                 (

@@ -7,6 +7,7 @@ use plotters::coord::Shift;
 use plotters::coord::types::RangedCoordf64;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
+use stickbreak_numerics::statistics::range;
 
 use super::{Axis, Colour, Figure, Mark, Panel, Point};
 use crate::printable;
@@ -142,9 +143,7 @@ impl Scale {
                 axis.names.iter().enumerate().map(|(place, name)| (place as f64, clipped(name, most))).collect();
             return Self { range: if vertical { last..first } else { first..last }, ticks };
         }
-        let (low, high) = values
-            .filter(|value| value.is_finite())
-            .fold((f64::MAX, f64::MIN), |(low, high), value| (low.min(value), high.max(value)));
+        let (low, high) = range(values.filter(|value| value.is_finite()));
         let (low, high) = if low <= high { (low, high) } else { (0.0, 1.0) };
         let margin = if high - low > 1e-12 * high.abs() {
             0.04 * (high - low)

@@ -10,7 +10,7 @@ use stickbreak_runner::study::{Layout, StoredStudy};
 use stickbreak_tables::Table;
 
 use crate::Page;
-pub use tables::{MEASURES, benchmark_sheet, measure_sheet};
+pub use tables::{benchmark_sheet, measure_sheet};
 
 /// One row of `performance.parquet`.
 struct Measured<'a> {

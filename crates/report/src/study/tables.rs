@@ -9,25 +9,6 @@ use super::{Measured, cell_places, measured};
 use crate::Sheet;
 use crate::digits::{significant, with_error};
 
-/// The name of every performance measure.
-pub const MEASURES: [&str; 15] = [
-    "mean",
-    "bias",
-    "empirical_se",
-    "model_se",
-    "mse",
-    "rmse",
-    "coverage",
-    "width",
-    "power",
-    "unbounded",
-    "raw_bias",
-    "raw_coverage",
-    "raw_width",
-    "unconverged",
-    "failed",
-];
-
 fn keyed(title: &str, layout: &Layout, labels: &[&str], numbers: Vec<String>) -> Sheet {
     let headings =
         layout.grid_keys.iter().cloned().chain(labels.iter().map(|label| (*label).to_owned())).chain(numbers);

@@ -1,7 +1,7 @@
 //! An automatic grid over one or two covariates, with the others at typical values.
 
 use stickbreak_input::{BadInput, suggest};
-use stickbreak_numerics::statistics::order_statistic;
+use stickbreak_numerics::statistics::{evenly, order_statistic, range};
 use stickbreak_tables::data::Data;
 use stickbreak_tables::{Column, Table};
 
@@ -27,11 +27,8 @@ impl Dataset {
         if self.encoding.is_categorical(name) {
             return Ok(Axis::Levels(self.level_counts(name)?.into_iter().map(|(row, _)| row).collect()));
         }
-        let values = self.known_values(name)?;
-        Ok(Axis::Range(
-            values.iter().copied().fold(f64::MAX, f64::min),
-            values.iter().copied().fold(f64::MIN, f64::max),
-        ))
+        let (low, high) = range(self.known_values(name)?);
+        Ok(Axis::Range(low, high))
     }
 
     /// A numeric column without its missing values.
@@ -77,10 +74,6 @@ impl Dataset {
     }
 }
 
-pub(super) fn evenly(low: f64, high: f64, points: usize) -> impl Iterator<Item = f64> + Clone {
-    (0..points).map(move |point| low + (high - low) * point as f64 / (points - 1).max(1) as f64)
-}
-
 /// The first of `over` changes fastest. The other covariates are typical, or else missing.
 pub fn covariate_grid(fit: &StoredFit, over: &[&str], points: usize, others_missing: bool) -> Result<Data, BadInput> {
     let dataset = &fit.dataset;
@@ -95,7 +88,7 @@ pub fn covariate_grid(fit: &StoredFit, over: &[&str], points: usize, others_miss
     for name in over {
         axes.push(match dataset.axis(name)? {
             Axis::Levels(rows) => dataset.data.column(name)?.take(&rows),
-            Axis::Range(low, high) => Column::Numbers(evenly(low, high, points).collect()),
+            Axis::Range(low, high) => Column::Numbers(evenly((low, high), points)),
         });
     }
     let rows: usize = axes.iter().map(Column::rows).product();

@@ -1,11 +1,13 @@
 //! A fit of the user's own data, and what is later asked of it.
 
+mod censoring;
 mod compare;
 mod config;
 mod cpo;
 mod dataset;
 mod grid;
 mod predict;
+mod query;
 mod store;
 mod stored;
 mod target;

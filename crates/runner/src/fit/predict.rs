@@ -1,14 +1,16 @@
 //! Quantiles, densities and probabilities at new rows, with bands, from stored draws alone.
 
-use nalgebra::{DMatrix, DVectorView};
+use nalgebra::DVectorView;
 use stickbreak_input::BadInput;
 use stickbreak_numerics::seeds::Key;
-use stickbreak_samplers::{Bayesian, Covariates, Draws, Estimand, PredictiveLaw};
+use stickbreak_numerics::statistics::{evenly, range};
+use stickbreak_samplers::{Bayesian, Covariates, Draws, PredictiveLaw};
+use stickbreak_tables::Table;
 use stickbreak_tables::data::Data;
-use stickbreak_tables::{Column, Table};
 
-use super::grid::{MOST_ROWS, evenly};
-use super::target::{Band, Prediction, Target, evaluate, line_and_reach, summarise_values};
+use super::grid::MOST_ROWS;
+use super::query::Query;
+use super::target::Prediction;
 use super::{StoredFit, StoredLevel};
 use crate::sampling::Context;
 use crate::{Error, Unwatched, Watcher};
@@ -18,7 +20,7 @@ const MOST_DRAWS: usize = 4000;
 const ROWS_PER_TASK: usize = 8;
 
 /// A law, and the number of its draws.
-type CountedLaw = (Box<dyn PredictiveLaw>, usize);
+pub(super) type CountedLaw = (Box<dyn PredictiveLaw>, usize);
 
 impl StoredFit {
     /// A row for each fitted level, new row and point, in that order.
@@ -86,9 +88,8 @@ impl StoredFit {
 
     /// The range of the response, with a margin.
     pub fn response_grid(&self, points: usize) -> Vec<f64> {
-        let response = &self.dataset.regression.response;
-        let (low, high) = response.iter().fold((f64::MAX, f64::MIN), |(low, high), &y| (low.min(y), high.max(y)));
-        evenly(low - 0.1 * (high - low), high + 0.1 * (high - low), points).collect()
+        let (low, high) = range(self.dataset.regression.response.iter().copied());
+        evenly((low - 0.1 * (high - low), high + 0.1 * (high - low)), points)
     }
 
     /// The law at the draws that `prediction` asks for, and their number. Nothing for a model without draws.
@@ -112,7 +113,7 @@ impl StoredFit {
         Ok(Some((bayesian, draws)))
     }
 
-    /// The same for one posterior.
+    /// As [`Self::predict`], for one posterior.
     pub fn predict_level(
         &self,
         level: &StoredLevel,
@@ -120,137 +121,22 @@ impl StoredFit {
         prediction: &Prediction,
         watcher: &dyn Watcher,
     ) -> Result<Table, Error> {
-        let (target, model) = (prediction.target, self.config.method.model);
-        let (design, context) = (self.dataset.rows_at(at)?, Context { parallel: true, watcher });
-        let (mass, takes_gaps) =
-            (prediction.mass.unwrap_or(self.config.method.level), self.is_joint() || target == Target::Component);
-        let points = match target {
-            _ if !prediction.points.is_empty() => prediction.points.clone(),
-            Target::Quantile => level.quantiles.clone(),
-            _ if !target.needs_response() => vec![f64::NAN],
-            _ if prediction.original_scale => self.response_grid(101).into_iter().map(f64::exp).collect(),
-            _ => self.response_grid(101),
-        };
-        let response = &self.dataset.response;
-        if prediction.original_scale && response.label.replace('`', "") != format!("log({})", response.columns()[0]) {
-            return Err(BadInput::new(format!(
-                "the original scale is for a response such as log(days), not {}",
-                response.label
-            ))
-            .into());
-        }
-        if prediction.original_scale && !target.needs_response() && target != Target::Quantile {
-            return Err(BadInput::new("the original scale is for quantiles, densities and probabilities").into());
-        }
-        if level.band.is_some() && target == Target::Quantile && mass != self.config.method.level {
-            return Err(BadInput::new(format!("`{}` has its bands at the level that it was fitted with", model.name))
-                .help("fit again with --level")
-                .into());
-        }
-        let undo = |value: f64| if prediction.original_scale { value.exp() } else { value };
-        let is_quoted = |point: f64| {
-            target == Target::Quantile && point == level.quantile && !prediction.from_prior && !prediction.each_draw
-        };
-        let law = self.law(level, prediction)?;
-        if law.is_none() && !points.iter().all(|&point| is_quoted(point)) {
-            return Err(BadInput::new(format!(
-                "`{}` has no posterior, and predicts only the line that it fitted",
-                model.name
-            ))
-            .help("fit a Bayesian model, such as `ald`")
-            .into());
-        }
-        let count = law.as_ref().map_or(0, |(_, count)| *count);
-        let is_offered = |(law, _): &CountedLaw| {
-            evaluate(&**law, prediction, &self.dataset.regression.row(0), points[0], &mut vec![0.0; count])
-        };
-        if !matches!(target, Target::Quantile | Target::Density | Target::Cdf | Target::Survival)
-            && !law.as_ref().is_some_and(is_offered)
-        {
-            return Err(BadInput::new(format!("`{}` cannot predict that", model.name))
-                .help("the normal mixtures give a mean, `joint-mixture` the covariates' density, and `additive-gp` components")
-                .into());
-        }
-        let per_row = points.len() * if prediction.each_draw { count } else { 1 };
-        if design.ncols().saturating_mul(per_row * self.levels.len()) > MOST_ROWS {
+        let design = self.dataset.rows_at(at)?;
+        let query = Query::new(self, level, prediction)?;
+        if design.ncols().saturating_mul(query.per_row() * self.levels.len()) > MOST_ROWS {
             return Err(BadInput::new(format!("the result would be over the limit of {MOST_ROWS} rows"))
                 .help("predict at fewer rows or points")
                 .into());
         }
-
-        context.watcher.begin("predicting", design.ncols());
+        watcher.begin("predicting", design.ncols());
         let tasks = design.as_slice().chunks(ROWS_PER_TASK * design.nrows()).collect();
-        let parts = context.map(tasks, |rows: &[f64]| {
-            context.watcher.check()?;
-            let (mut values, mut found) = (vec![0.0; count], Vec::new());
-            for x in rows.chunks(design.nrows()) {
-                let law = law
-                    .as_ref()
-                    .map(|(law, _)| &**law)
-                    .filter(|_| takes_gaps || x.iter().all(|value| value.is_finite()));
-                let given = law.filter(|_| points.len() > 1).and_then(|law| law.given(x));
-                for &point in &points {
-                    if !given.as_deref().or(law).is_some_and(|law| evaluate(law, prediction, x, point, &mut values)) {
-                        values.fill(f64::NAN);
-                    }
-                    if prediction.each_draw {
-                        found.extend_from_slice(&values);
-                    } else {
-                        let band = summarise_values(&mut values, mass);
-                        found.extend(
-                            level
-                                .band
-                                .as_ref()
-                                .filter(|_| is_quoted(point))
-                                .map_or(band, |matrix| quoted(level, matrix, x, band, undo)),
-                        );
-                    }
-                }
-            }
-            context.watcher.advance(rows.len() / design.nrows());
+        let parts = Context { parallel: true, watcher }.map(tasks, |rows: &[f64]| {
+            watcher.check()?;
+            let mut found = Vec::new();
+            rows.chunks(design.nrows()).for_each(|x| query.answer(x, &mut found));
+            watcher.advance(rows.len() / design.nrows());
             Ok(found)
         });
-        let found = parts.into_iter().collect::<Result<Vec<_>, Error>>()?.concat();
-
-        let every = 0..design.ncols() * per_row;
-        let point_of = |row: usize| points[row % per_row / (per_row / points.len())];
-        let mut table = Table::default();
-        if self.levels.len() > 1 && (target != Target::Quantile || !prediction.points.is_empty()) {
-            table = table.with_numbers("fitted_quantile", every.clone().map(|_| level.quantile));
-        }
-        table = match target {
-            Target::Quantile => table.with_numbers(
-                "quantile",
-                every.clone().map(|row| (model.estimand != Estimand::Mean).then(|| point_of(row))),
-            ),
-            _ if target.needs_response() => table.with_numbers("y", every.clone().map(point_of)),
-            _ => table,
-        };
-        if prediction.each_draw {
-            table = table.with_counts("draw", every.clone().map(|row| row % count + 1)).with_numbers("value", found);
-        } else {
-            for (index, name) in ["mean", "sd", "lower", "upper", "raw_lower", "raw_upper"].into_iter().enumerate() {
-                table = table.with_numbers(name, found.as_chunks::<6>().0.iter().map(|band| band[index]));
-            }
-            let own = self.summary.texts("interval")?.get(0).unwrap_or_default();
-            let raw = if prediction.from_prior { "prior" } else { "posterior" };
-            table =
-                table.with_texts("interval", every.clone().map(|row| if is_quoted(point_of(row)) { own } else { raw }));
-        }
-        Ok(with_covariates(at, &every.map(|row| row / per_row).collect::<Vec<_>>(), table))
+        Ok(query.table(at, design.ncols(), parts.into_iter().collect::<Result<Vec<_>, Error>>()?.concat())?)
     }
-}
-
-/// Puts the covariates first. One that has a result's name gets a suffix.
-fn with_covariates(at: &Data, rows: &[usize], results: Table) -> Table {
-    let name = |name: &String| if results.column(name).is_ok() { format!("{name}_covariate") } else { name.clone() };
-    let covariates: Vec<(String, Column)> =
-        at.table.columns.iter().map(|(own, column)| (name(own), column.take(rows))).collect();
-    Table { columns: covariates.into_iter().chain(results.columns).collect() }
-}
-
-/// The line and band to quote, in place of the posterior's.
-fn quoted(level: &StoredLevel, matrix: &DMatrix<f64>, x: &[f64], raw: Band, undo: impl Fn(f64) -> f64) -> Band {
-    let (centre, reach) = line_and_reach(&level.coefficients, matrix, x);
-    [undo(centre), raw[1], undo(centre - reach), undo(centre + reach), raw[4], raw[5]]
 }

@@ -50,7 +50,7 @@ impl Files {
         for (name, value) in &own.truth {
             let place = |error: BadInput| error.under(name.as_str()).under("truth");
             if !names.contains(name) {
-                let help = suggest(name, &names.iter().map(String::as_str).collect::<Vec<_>>());
+                let help = suggest(name, &names);
                 return Err(place(BadInput::new(format!("the formula has no coefficient `{name}`")).help(help)));
             }
             parse::<Finite>(value).map_err(place)?;

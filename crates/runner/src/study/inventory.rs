@@ -3,18 +3,17 @@
 use std::collections::BTreeSet;
 use std::io;
 use std::path::Path;
-use std::time::Duration;
 
 use fixedbitset::FixedBitSet;
-use stickbreak_tables::{Table, read_parquet, write_parquet};
+use stickbreak_tables::{Table, read_parquet};
 
 use super::job::{Job, Status};
-use super::{Layout, RunOptions, Shard};
-use crate::{Error, Watcher, folder};
+use super::{Layout, Shard};
+use crate::folder;
 
 pub(super) const ESTIMATES: &str = "estimates";
 pub(super) const TIMINGS: &str = "timings";
-const STALE: &str = "stale";
+pub(super) const STALE: &str = "stale";
 const IDENTITY: [&str; 6] = ["cell", "method", "replicate", "fingerprint", "variable", "status"];
 
 /// Counts of fits.
@@ -50,14 +49,14 @@ pub(super) struct Place {
 }
 
 /// The rows of one stored fit.
-struct Stored {
-    rows: std::ops::Range<usize>,
+pub(super) struct Stored {
+    pub rows: std::ops::Range<usize>,
     /// Nothing if it is stale.
-    job: Option<Job>,
-    status: Status,
+    pub job: Option<Job>,
+    pub status: Status,
 }
 
-fn fits(table: &Table, layout: &Layout) -> io::Result<Vec<Stored>> {
+pub(super) fn fits(table: &Table, layout: &Layout) -> io::Result<Vec<Stored>> {
     let (cells, methods) = (table.texts("cell")?, table.texts("method")?);
     let (replicates, fingerprints) = (table.integers("replicate")?, table.integers("fingerprint")?);
     let (statuses, places) = (table.texts("status").ok(), layout.cell_places());
@@ -83,13 +82,17 @@ fn fits(table: &Table, layout: &Layout) -> io::Result<Vec<Stored>> {
     Ok(fits)
 }
 
-fn file_names(folders: &[&Path]) -> io::Result<BTreeSet<String>> {
+pub(super) fn fits_in(path: &Path, layout: &Layout) -> io::Result<Vec<Stored>> {
+    read(path, Some(&IDENTITY))?.map_or(Ok(Vec::new()), |table| fits(&table, layout))
+}
+
+pub(super) fn file_names(folders: &[&Path]) -> io::Result<BTreeSet<String>> {
     let paths = folders.iter().map(|folder| folder::list(folder)).collect::<io::Result<Vec<_>>>()?;
     let names = paths.iter().flatten().filter_map(|path| path.file_name()?.to_str());
     Ok(names.filter(|name| name.starts_with("shard-") && name.ends_with(".parquet")).map(str::to_owned).collect())
 }
 
-fn read(path: &Path, only: Option<&[&str]>) -> io::Result<Option<Table>> {
+pub(super) fn read(path: &Path, only: Option<&[&str]>) -> io::Result<Option<Table>> {
     let hint = |error: io::Error| {
         io::Error::new(
             error.kind(),
@@ -117,9 +120,7 @@ impl Inventory {
         let mut inventory = Self::empty(layout);
         for folder in [out.join(ESTIMATES), out.join(STALE)] {
             for name in file_names(&[&folder])? {
-                for fit in
-                    read(&folder.join(name), Some(&IDENTITY))?.map_or(Ok(Vec::new()), |table| fits(&table, layout))?
-                {
+                for fit in fits_in(&folder.join(name), layout)? {
                     match fit.job {
                         Some(job) => _ = inventory.add(job, fit.status),
                         None => inventory.stale += 1,
@@ -128,6 +129,12 @@ impl Inventory {
             }
         }
         Ok(inventory)
+    }
+
+    /// Over all cells and methods.
+    pub fn total(&self) -> Tally {
+        let sum = |count: fn(&Tally) -> usize| self.tallies.iter().map(count).sum();
+        Tally { done: sum(|own| own.done), failed: sum(|own| own.failed), unconverged: sum(|own| own.unconverged) }
     }
 
     fn bit(&self, job: Job) -> usize {
@@ -139,7 +146,7 @@ impl Inventory {
     }
 
     /// False for a fit that is counted already, or lies beyond the number of replicates.
-    fn add(&mut self, job: Job, status: Status) -> bool {
+    pub(super) fn add(&mut self, job: Job, status: Status) -> bool {
         if job.replicate > self.replicates || self.done.put(self.bit(job)) {
             return false;
         }
@@ -176,98 +183,6 @@ impl Inventory {
     pub(super) fn incomplete(&self, layout: &Layout, count: usize) -> Vec<Shard> {
         (1..=count).map(|index| Shard { index, count }).filter(|&shard| self.missing(layout, shard) > 0).collect()
     }
-}
-
-/// Leaves only current rows in `estimates/`, each once. The others go to `stale/`, and come back when they are current again.
-pub(super) fn tidy(
-    out: &Path,
-    layout: &Layout,
-    options: RunOptions,
-    watcher: &dyn Watcher,
-) -> Result<Inventory, Error> {
-    let (live, aside) = (out.join(ESTIMATES), out.join(STALE));
-    let (mut inventory, mut moved) = (Inventory::empty(layout), 0);
-    // Another shard of the same split holds none of this one's rows.
-    let is_sibling = |name: &str| {
-        options
-            .shard
-            .is_some_and(|own| name.contains(&format!("-of-{}-", own.count)) && !name.starts_with(&own.prefix()))
-    };
-    for name in file_names(&[&live, &aside])?.iter().filter(|name| !is_sibling(name)) {
-        let (live, aside) = (live.join(name), aside.join(name));
-        let fits_in = |path| read(path, Some(&IDENTITY))?.map_or(Ok(Vec::new()), |table| fits(&table, layout));
-        let (here, there) = (fits_in(&live)?, fits_in(&aside)?);
-        let unwanted = |fit: &Stored, inventory: &Inventory| {
-            fit.job.is_some_and(|job| {
-                options.shard.is_none()
-                    && (inventory.has(job) || (options.retry_failed && fit.status == Status::Failed))
-            })
-        };
-        if here.iter().all(|fit| fit.job.is_some() && !unwanted(fit, &inventory))
-            && there.iter().all(|fit| fit.job.is_none())
-        {
-            here.iter().for_each(|fit| _ = fit.job.map(|job| inventory.add(job, fit.status)));
-            continue;
-        }
-        moved += here.iter().filter(|fit| fit.job.is_none()).count();
-        let mut both = [read(&live, None)?, read(&aside, None)?].into_iter().flatten();
-        let Some(mut all) = both.next() else { continue };
-        both.try_for_each(|more| all.append(&more))?;
-        let (mut current, mut stale, mut seen) = (Vec::new(), Vec::new(), BTreeSet::new());
-        for fit in fits(&all, layout)? {
-            let first = fit.rows.start;
-            let is_new = seen.insert((
-                all.texts("cell")?.codes[first],
-                all.integers("replicate")?[first],
-                all.integers("fingerprint")?[first],
-            ));
-            // A crash between the writes below leaves a fit in both files, where its copies may be neighbours.
-            let variables = &all.texts("variable")?.codes;
-            let rows = fit.rows.clone().take_while(|&row| row == first || variables[row] != variables[first]);
-            match fit.job {
-                _ if !is_new || unwanted(&fit, &inventory) => {}
-                Some(job) => {
-                    inventory.add(job, fit.status);
-                    current.extend(rows);
-                }
-                None => stale.extend(rows),
-            }
-        }
-        // In this order every row is in one file or the other at every moment.
-        if !stale.is_empty() {
-            replace(&aside, &all.take(&[&stale[..], &current].concat()))?;
-        }
-        replace(&live, &all.take(&current))?;
-        replace(&aside, &all.take(&stale))?;
-    }
-    if moved > 0 {
-        watcher.note(&format!("{moved} stored fits no longer match the study, and were moved to {}", aside.display()));
-    }
-    if options.shard.is_none() {
-        [live, aside, out.join(TIMINGS)].iter().try_for_each(|folder| remove_abandoned(folder))?;
-    }
-    Ok(inventory)
-}
-
-fn replace(path: &Path, table: &Table) -> io::Result<()> {
-    if table.rows() == 0 {
-        return folder::remove_file(path);
-    }
-    path.parent().into_iter().try_for_each(folder::create)?;
-    write_parquet(path, table)
-}
-
-/// The hidden files of writes that a kill cut short.
-fn remove_abandoned(folder: &Path) -> io::Result<()> {
-    let is_old = |path: &Path| {
-        path.metadata()
-            .and_then(|file| file.modified())
-            .is_ok_and(|time| time.elapsed().is_ok_and(|age| age > Duration::from_secs(600)))
-    };
-    folder::list(folder)?
-        .iter()
-        .filter(|path| path.extension().is_some_and(|ending| ending == "tmp") && is_old(path))
-        .try_for_each(|path| folder::remove_file(path))
 }
 
 /// Shows `visit` each file of `estimates/` with `columns`, and the rows in it that count.

@@ -23,6 +23,7 @@ mod schedule;
 mod slurm;
 mod source;
 mod stored;
+mod tidy;
 mod uniformity;
 mod worker;
 
@@ -35,6 +36,7 @@ pub use inventory::{Inventory, Tally};
 pub use layout::{CellLayout, Layout, Shard};
 pub use memory::Results;
 pub use paired::paired_differences;
+pub use performance::measure_names;
 pub use plan::{Origin, Plan};
 pub use replay::{Choice, Replay};
 pub use slurm::{Resources, Submission};
@@ -74,7 +76,7 @@ impl Plan {
         }
         let _lock = lock::acquire(folder, options.shard, watcher)?;
         self.claim(folder, options.overwrite)?;
-        let inventory = inventory::tidy(folder, &self.layout, options, watcher)?;
+        let inventory = tidy::tidy(folder, &self.layout, options, watcher)?;
         let shard = options.shard.unwrap_or(Shard::WHOLE);
         let missing = inventory.missing(&self.layout, shard);
         let mut computed = 0;

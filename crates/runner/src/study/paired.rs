@@ -48,5 +48,5 @@ pub fn paired_differences(out: &Path, layout: &Layout, reference: &str) -> Resul
     let rows = groups.iter().flat_map(|(&group, means)| {
         NAMES.iter().zip(means).map(move |(name, mean)| (group, Measure::mean(name, mean)))
     });
-    Ok(tabulate(layout, &rows.filter(|(_, measure)| measure.count > 0).collect::<Vec<_>>()))
+    Ok(tabulate(layout, rows))
 }

@@ -89,11 +89,11 @@ impl Parts<Mean> {
         each_part!(self, parts, raw_error, raw_covers, raw_width, unconverged, failed);
     }
 
-    fn measures(&self) -> impl Iterator<Item = Measure> {
+    fn measures(&self) -> [Measure; 15] {
         // The truth is the same in every replicate, except in a calibration.
         let spread = if self.error.count > 0 { &self.error } else { &self.estimate };
         let (sd, count) = (spread.sd(), spread.count);
-        let all = [
+        [
             Measure::mean("mean", &self.estimate),
             Measure::mean("bias", &self.error),
             Measure { name: "empirical_se", value: sd, mcse: sd / (2.0 * (count as f64 - 1.0)).sqrt(), count },
@@ -109,9 +109,13 @@ impl Parts<Mean> {
             Measure::mean("raw_width", &self.raw_width),
             Measure::share("unconverged", &self.unconverged),
             Measure::share("failed", &self.failed),
-        ];
-        all.into_iter().filter(|measure| measure.count > 0)
+        ]
     }
+}
+
+/// The name of every performance measure.
+pub fn measure_names() -> [&'static str; 15] {
+    Parts::<Mean>::default().measures().map(|measure| measure.name)
 }
 
 /// Keyed by cell, method and variable.
@@ -138,11 +142,13 @@ pub(super) fn measure(out: &Path, layout: &Layout) -> io::Result<(Table, Invento
 }
 
 pub(super) fn of_groups(layout: &Layout, groups: &Groups<Parts<Mean>>) -> Table {
-    let rows = groups.iter().flat_map(|(&group, sums)| sums.measures().map(move |measure| (group, measure)));
-    tabulate(layout, &rows.collect::<Vec<_>>())
+    let rows = groups.iter().flat_map(|(&group, sums)| sums.measures().map(|measure| (group, measure)));
+    tabulate(layout, rows)
 }
 
-pub(super) fn tabulate(layout: &Layout, rows: &[((usize, usize, usize), Measure)]) -> Table {
+/// Leaves out the measures that no row gave.
+pub(super) fn tabulate(layout: &Layout, rows: impl Iterator<Item = ((usize, usize, usize), Measure)>) -> Table {
+    let rows: Vec<_> = rows.filter(|(_, measure)| measure.count > 0).collect();
     layout
         .key_columns(rows.iter().map(|((cell, ..), _)| *cell))
         .with_texts("method", rows.iter().map(|((_, method, _), _)| &layout.methods[*method].0))

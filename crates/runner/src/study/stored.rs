@@ -7,7 +7,7 @@ use stickbreak_input::BadInput;
 use stickbreak_samplers::Model;
 use stickbreak_tables::{Table, read_parquet, write_parquet};
 
-use super::{Inventory, Layout, Origin, Plan, Shard, benchmark, performance, uniformity};
+use super::{Inventory, Layout, Origin, Plan, Shard, Tally, benchmark, performance, uniformity};
 use crate::{Error, Kind, folder};
 
 const KINDS: [Kind; 2] = [Kind::Study, Kind::Calibration];
@@ -152,9 +152,7 @@ impl Plan {
             write_parquet(&out.join("calibration.parquet"), &uniformity::test_ranks(out, layout)?)?;
         }
         let mut run = self.unsummarised();
-        let total = |count: fn(&super::Tally) -> usize| inventory.tallies.iter().map(count).sum::<usize>();
-        let (done, failed, unconverged) =
-            (total(|tally| tally.done), total(|tally| tally.failed), total(|tally| tally.unconverged));
+        let Tally { done, failed, unconverged } = inventory.total();
         if done < run.fits_planned {
             let shards: Vec<String> =
                 inventory.missing_shards(out, layout)?.iter().take(50).map(Shard::to_string).collect();

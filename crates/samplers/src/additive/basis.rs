@@ -5,7 +5,7 @@ use std::f64::consts::{PI, TAU};
 use nalgebra::{DMatrix, DVector};
 use stickbreak_input::TermKind;
 use stickbreak_numerics::linear::{add_product, column, weighted_sum};
-use stickbreak_numerics::statistics::{mean, variance};
+use stickbreak_numerics::statistics::{mean, range, variance};
 
 use crate::Regression;
 
@@ -54,8 +54,7 @@ impl Basis {
     /// For length scales from `shortest` to `longest`, in ranges. The covariance is then right to within 0.3% of the variance.
     pub fn new(data: &Regression, index: usize, [shortest, longest]: [f64; 2]) -> Self {
         let values = column(&data.design, index);
-        let (low, high) =
-            values.iter().fold((f64::MAX, f64::MIN), |(low, high), &value| (low.min(value), high.max(value)));
+        let (low, high) = range(values.iter().copied());
         let boundary = 0.5 + 1.75 * longest;
         let count = (2.2 * boundary / shortest).ceil() as usize;
         let last = NODES * count;

@@ -129,11 +129,8 @@ impl<'a, K: Kernel> ErrorLaw<'a> for Arc<Problem<'a, K>> {
 impl<K: Kernel> Mixture<'_, K> {
     fn place(&mut self, fitted: &[f64]) {
         let (exact, bounded) = self.0.order.split_at(self.0.exact.1.len());
-        self.1.place(
-            &self.0,
-            exact.iter().zip(&self.0.exact.1).map(|(&row, y)| y - fitted[row]),
-            bounded.iter().map(|&row| fitted[row]),
-        );
+        let errors: Vec<f64> = exact.iter().zip(&self.0.exact.1).map(|(&row, y)| y - fitted[row]).collect();
+        self.1.place(&self.0, &errors, &bounded.iter().map(|&row| fitted[row]).collect::<Vec<_>>());
     }
 }
 

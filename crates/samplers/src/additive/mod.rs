@@ -34,7 +34,7 @@ pub const MODEL: Model = Model {
     estimand: Estimand::Quantile,
     covariates: Covariates::Smooth,
     of_logarithm: false,
-    revision: 2,
+    revision: 3,
     fitting: Fitting::Bayesian(Bayesian {
         check_prior: |prior, width| prior::Settings::read(prior, width).map(drop),
         posterior: |data, levels, prior| Ok(Box::new(prior::Problem::new(data, levels[0], prior)?)),

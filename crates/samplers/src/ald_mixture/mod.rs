@@ -26,7 +26,7 @@ pub const MODEL: Model = Model {
     estimand: Estimand::Quantile,
     covariates: Covariates::Linear,
     of_logarithm: false,
-    revision: 1,
+    revision: 2,
     fitting: Fitting::Bayesian(Bayesian {
         check_prior: |prior, width| Settings::read(prior, width).map(drop),
         posterior: |data, levels, prior| Ok(Box::new(Problem::<Exponential>::new(data, levels[0], prior)?)),
@@ -41,6 +41,7 @@ pub struct Exponential;
 impl Kernel for Exponential {
     const MEASURES: &[&str] = &[""];
     const TYPICAL_SCALE: f64 = 2.0;
+    const IS_SMOOTH: bool = true;
 
     #[inline(always)]
     fn stretch(quantile: f64, side: usize) -> f64 {
@@ -78,7 +79,7 @@ impl Problem<'_, Exponential> {
         let ((x, y), (bounded_x, lowers, _)) = (&self.exact, &self.bounded);
         let mut fitted = vec![0.0; lowers.len()];
         add_product(&mut fitted, 1.0, bounded_x, beta.as_slice());
-        errors.place(self, residuals(y, x, beta.as_slice()).into_iter(), fitted.iter().copied());
+        errors.place(self, &residuals(y, x, beta.as_slice()), &fitted);
     }
 }
 

@@ -48,7 +48,7 @@ impl<A> Summed<A> {
 
     /// Also gives the atom that died.
     pub fn death(&mut self, processes: &impl Processes<A>, rng: &mut Rng) -> Option<(f64, A)> {
-        let child = choose(self.large.iter().map(|(weight, _)| weight.sqrt()), rng);
+        let child = self.by_root_weight(rng);
         let parent = self
             .heirs(processes, child)
             .any(|weight| weight > 0.0)

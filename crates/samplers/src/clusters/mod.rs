@@ -3,10 +3,12 @@
 //! An atom is a list of numbers that only its model can read. Only occupied atoms are held, so no
 //! sampler here truncates G.
 
+mod binned;
 mod births;
 mod scalar_normal;
 mod split_merge;
 mod stored;
+mod summaries;
 mod summed;
 mod urn;
 
@@ -19,8 +21,9 @@ use crate::priors::{GammaPrior, draw_concentration, log_gamma_variate, unit_gamm
 use crate::variates::choose;
 pub use births::Processes;
 pub use scalar_normal::ScalarNormal;
-pub use split_merge::Summarised;
+pub use split_merge::Divisible;
 pub use stored::{Stored, Weights};
+pub use summaries::Summarised;
 pub use summed::{BELL_RATE, Summable, Summed, bell, padded};
 pub use urn::{CHUNK, Urn};
 

@@ -40,6 +40,12 @@ impl ScalarNormal {
         [self.mean + self.sd * normal(rng), draw_variance(self.shape, self.scale, rng)]
     }
 
+    /// Of the mean and the variance's logarithm.
+    pub fn log_density(&self, [mean, variance]: [f64; 2]) -> f64 {
+        let ratio = self.scale / variance;
+        log_normal_density(mean, self.mean, self.sd * self.sd) + self.shape * ratio.ln() - ratio - ln_gamma(self.shape)
+    }
+
     /// The inverse gamma of the variance, were the mean's prior flat.
     fn about_own_mean(&self, summary: &[f64]) -> (f64, f64) {
         let squares = (summary[2] - summary[1] * summary[1] / summary[0]).max(0.0);

@@ -8,29 +8,19 @@ use rand::seq::SliceRandom;
 use stickbreak_numerics::seeds::Rng;
 use stickbreak_numerics::special::ln_gamma;
 
-use super::{Atom, Partition};
+use super::{Partition, Summarised};
 use crate::variates::log_uniform;
 
-/// A kernel whose rows have a sufficient summary: a list of sums, the first of which is their number.
-pub trait Summarised {
-    fn summary_length(&self) -> usize;
-
-    fn add(&self, summary: &mut [f64], row: usize);
-
+/// What a kernel needs for its clusters to be split and merged.
+pub trait Divisible: Summarised {
     /// Any fit to these rows that is made without chance, in the form that `log_likelihood` takes.
     fn guess(&self, summary: &[f64]) -> Vec<f64>;
 
     /// Up to a constant that is the same for every guess.
     fn log_likelihood(&self, guess: &[f64], row: usize) -> f64;
 
-    /// An atom from nearly its posterior given these rows.
-    fn propose(&self, summary: &[f64], rng: &mut Rng) -> Atom;
-
     /// The base measure's density times the rows' likelihood, over the density of `propose`.
     fn log_evidence(&self, summary: &[f64], atom: &[f64]) -> f64;
-
-    /// A Gibbs update of an atom given its rows.
-    fn update(&self, summary: &[f64], atom: &mut Atom, rng: &mut Rng);
 }
 
 /// A division of the rows of one or two clusters between the anchors.
@@ -41,31 +31,18 @@ struct Division {
 }
 
 impl Partition {
-    fn summaries(&self, kernel: &impl Summarised) -> Vec<Vec<f64>> {
-        let mut summaries = vec![vec![0.0; kernel.summary_length()]; self.atoms.len()];
-        self.labels.iter().enumerate().for_each(|(row, &label)| kernel.add(&mut summaries[label as usize], row));
-        summaries
-    }
-
-    /// Gives every cluster an atom that fits it, whatever it had.
-    pub fn fit_atoms(&mut self, kernel: &impl Summarised, rng: &mut Rng) {
-        self.atoms = self.summaries(kernel).iter().map(|summary| kernel.propose(summary, rng)).collect();
-    }
-
-    /// Tries some splits or merges, and then updates every atom.
-    pub fn update_clusters(&mut self, kernel: &impl Summarised, attempts: usize, concentration: f64, rng: &mut Rng) {
+    /// Tries one split or merge, and then updates every atom from the same summaries.
+    pub fn split_merge_and_update(&mut self, kernel: &impl Divisible, concentration: f64, rng: &mut Rng) {
         let mut summaries = self.summaries(kernel);
-        for _ in 0..attempts {
-            if self.split_or_merge(kernel, &summaries, concentration, rng) {
-                summaries = self.summaries(kernel);
-            }
+        if self.split_or_merge(kernel, &summaries, concentration, rng) {
+            summaries = self.summaries(kernel);
         }
-        self.atoms.iter_mut().zip(&summaries).for_each(|(atom, summary)| kernel.update(summary, atom, rng));
+        self.update_from(kernel, &summaries, rng);
     }
 
     fn split_or_merge(
         &mut self,
-        kernel: &impl Summarised,
+        kernel: &impl Divisible,
         summaries: &[Vec<f64>],
         concentration: f64,
         rng: &mut Rng,
@@ -103,7 +80,7 @@ impl Partition {
     }
 
     /// Draws a division of one cluster, or retraces that of two until its log probability falls below `hopeless`.
-    fn divide(&self, kernel: &impl Summarised, anchors: [usize; 2], hopeless: f64, rng: &mut Rng) -> Division {
+    fn divide(&self, kernel: &impl Divisible, anchors: [usize; 2], hopeless: f64, rng: &mut Rng) -> Division {
         let own = anchors.map(|row| self.labels[row]);
         let mut rows: Vec<usize> =
             (0..self.labels.len()).filter(|row| own.contains(&self.labels[*row]) && !anchors.contains(row)).collect();

@@ -4,8 +4,7 @@ use rand::{RngExt, SeedableRng};
 use stickbreak_numerics::seeds::Rng;
 
 use super::{Atom, draw_weights};
-use crate::dirichlet::LEFT_OVER;
-use crate::variates::log_uniform;
+use crate::dirichlet::{LEFT_OVER, break_stick};
 
 /// What makes a partition into a draw of G.
 #[derive(Clone, Default)]
@@ -71,11 +70,8 @@ impl<'a> Stored<'a> {
     pub fn expand(&self, concentration: f64, rows: usize, mut draw_base: impl FnMut(&mut Rng) -> Atom) -> Vec<f64> {
         let (mut values, mut rng, mut left) = (self.occupied.to_vec(), self.stream(), self.rest);
         while left > 0.0 {
-            let after = left * (log_uniform(&mut rng) / concentration).exp();
-            let after = if after < LEFT_OVER / rows as f64 { 0.0 } else { after };
-            values.push(left - after);
+            values.push(break_stick(&mut left, concentration, LEFT_OVER / rows as f64, &mut rng));
             values.extend(draw_base(&mut rng));
-            left = after;
         }
         (0..self.spares).for_each(|_| values.extend([1e-40].into_iter().chain(draw_base(&mut rng))));
         values

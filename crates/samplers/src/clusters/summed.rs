@@ -11,7 +11,8 @@ use stickbreak_numerics::vector::{TINY, sum_ln_single, sum_pairs};
 use stickbreak_numerics::{elementary, vectorised};
 
 use super::{Atom, Partition, draw_weights};
-use crate::variates::{choose, log_add, log_uniform};
+use crate::dirichlet::break_stick;
+use crate::variates::{choose, log_add};
 
 /// Each row's likelihood under an atom, up to a constant that is the same for every atom.
 pub trait Summable<A> {
@@ -73,11 +74,10 @@ impl<A> Summed<A> {
             self.small.push(atom);
         }
         while left > self.threshold {
-            let after = left * (log_uniform(rng) / concentration).exp();
-            if left - after > self.threshold {
-                self.large.push((left - after, draw_base(rng)));
+            let weight = break_stick(&mut left, concentration, 0.0, rng);
+            if weight > self.threshold {
+                self.large.push((weight, draw_base(rng)));
             }
-            left = after;
         }
     }
 
@@ -95,6 +95,11 @@ impl<A> Summed<A> {
             self.large.iter().enumerate().map(|(place, (weight, _))| if except == Some(place) { 0.0 } else { *weight }),
             rng,
         )
+    }
+
+    /// The same by the root of the weight, which gives light atoms more turns.
+    pub fn by_root_weight(&self, rng: &mut Rng) -> usize {
+        choose(self.large.iter().map(|(weight, _)| weight.sqrt()), rng)
     }
 
     fn log_parts(&self, kernel: &impl Summable<A>, row: usize) -> impl Iterator<Item = f64> + Clone {
@@ -146,7 +151,8 @@ impl<A> Summed<A> {
         rng: &mut Rng,
     ) -> Partition {
         let length = padded(rows);
-        let mut running = vec![0.0; length];
+        let mut running = Vec::with_capacity((self.large.len() + 1) * length);
+        running.resize(length, 0.0);
         for (index, (weight, atom)) in self.large.iter().enumerate() {
             running.extend_from_within(index * length..);
             kernel.add(*weight, atom, &mut running[(index + 1) * length..]);

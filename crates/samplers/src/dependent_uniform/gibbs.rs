@@ -21,10 +21,10 @@ impl Problem<'_> {
     /// Gives the errors.
     fn impute(&self, State { beta, y, partition, .. }: &mut State, rng: &mut Rng) -> Vec<f64> {
         let standard = &self.data.standard;
-        let mut errors = residuals(y, &standard.x, beta.as_slice());
+        let mut errors = residuals(y, &self.x, beta.as_slice());
         for bounds in &self.bounds {
             let (row, atom) = (bounds.row, partition.atom_of(bounds.row));
-            let (line, scale) = (y[row] - errors[row], atom[1 + self.doses.sites[row]].exp());
+            let (line, scale) = (y[row] - errors[row], atom[1 + self.sites[row]].exp());
             let (low, high) = if atom[0] == BELOW as f64 { (-scale, 0.0) } else { (0.0, scale) };
             let (low, high) =
                 (low.max(bounds.lower - standard.offset - line), high.min(bounds.upper - standard.offset - line));
@@ -40,7 +40,7 @@ impl Problem<'_> {
         let (errors, doses) = (self.impute(state, rng), &self.doses);
         let (State { partition, processes, .. }, count) = (state, doses.values.len());
         let mut tallies = vec![Tally::default(); partition.atoms.len() * count];
-        for ((&label, site), error) in partition.labels.iter().zip(&doses.sites).zip(errors) {
+        for ((&label, site), error) in partition.labels.iter().zip(&self.sites).zip(errors) {
             let tally = &mut tallies[label as usize * count + site];
             *tally = Tally { rows: tally.rows + 1.0, farthest: error.abs().max(tally.farthest) };
         }

@@ -7,6 +7,7 @@
 mod gibbs;
 mod knots;
 mod law;
+mod likelihood;
 mod moves;
 mod prior;
 mod process;
@@ -29,7 +30,7 @@ pub const MODEL: Model = Model {
     estimand: Estimand::Quantile,
     covariates: Covariates::Varying,
     of_logarithm: false,
-    revision: 2,
+    revision: 3,
     fitting: Fitting::Bayesian(Bayesian {
         check_prior: |prior, width| prior::Settings::read(prior, width).map(drop),
         posterior: |data, levels, prior| Ok(Box::new(prior::Problem::new(data, levels[0], prior)?)),

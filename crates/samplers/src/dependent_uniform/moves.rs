@@ -5,55 +5,16 @@ use std::sync::Arc;
 use nalgebra::DVector;
 use rand::RngExt;
 use stickbreak_input::NumberOr;
-use stickbreak_numerics::elementary::exp;
-use stickbreak_numerics::linear::residuals;
+use stickbreak_numerics::linear::{column, residuals};
 use stickbreak_numerics::seeds::Rng;
-use stickbreak_numerics::vectorised;
+use stickbreak_numerics::vector::add_scaled;
 
+use super::likelihood::{Errors, Path};
 use super::prior::Problem;
 use super::process::{Pivots, Process, Steps};
-use crate::clusters::{Processes, Summable, Summed, padded};
-use crate::scale_mixture::{ABOVE, BELOW, side_mass};
-use crate::variates::{choose, log_uniform, normal, size_between};
-
-pub struct Path {
-    pub side: usize,
-    /// The atom's logarithm at each dose.
-    pub logs: Vec<f64>,
-    /// For each row, the unit over the atom; negative below zero.
-    rates: Vec<f32>,
-}
-
-pub struct Errors {
-    /// In units, and padded.
-    values: Vec<f32>,
-    quantile: f64,
-}
-
-/// Only a number from zero up to one has bits below those of one.
-#[inline(always)]
-fn is_inside(error: f32, rate: f32) -> bool {
-    (error * rate).to_bits() < 1f32.to_bits()
-}
-
-impl Summable<Arc<Path>> for Errors {
-    fn add(&self, weight: f64, path: &Arc<Path>, totals: &mut [f32]) {
-        vectorised!({
-            let height = (weight * side_mass(self.quantile, path.side)) as f32;
-            for ((total, &error), &rate) in totals.iter_mut().zip(&self.values).zip(&path.rates) {
-                *total += rate.abs() * if is_inside(error, rate) { height } else { 0.0 };
-            }
-        });
-    }
-
-    fn log_likelihood(&self, path: &Arc<Path>, row: usize) -> f64 {
-        if is_inside(self.values[row], path.rates[row]) {
-            (side_mass(self.quantile, path.side) * f64::from(path.rates[row].abs())).ln()
-        } else {
-            f64::NEG_INFINITY
-        }
-    }
-}
+use crate::clusters::{Processes, Summed};
+use crate::scale_mixture::ABOVE;
+use crate::variates::{log_uniform, normal, size_between};
 
 impl Processes<Arc<Path>> for [(Process, Steps); 2] {
     fn concentration(&self, path: &Arc<Path>) -> f64 {
@@ -67,70 +28,51 @@ impl Processes<Arc<Path>> for [(Process, Steps); 2] {
 
 pub struct Walker<'a> {
     problem: &'a Problem<'a>,
-    y: &'a [f64],
     pub beta: DVector<f64>,
-    pub errors: Errors,
+    residuals: Vec<f64>,
+    pub errors: Errors<'a>,
     pub processes: [(Process, Steps); 2],
     pub paths: Summed<Arc<Path>>,
     log_likelihood: f64,
 }
 
-impl Problem<'_> {
-    pub fn path(&self, side: usize, logs: Vec<f64>) -> Arc<Path> {
-        let (mut by_site, mut rates) = (vec![0.0; logs.len()], Vec::with_capacity(padded(self.data.rows())));
-        let unit = if side == BELOW { -self.unit } else { self.unit };
-        vectorised!(
-            by_site.iter_mut().zip(&logs).for_each(|(rate, log)| *rate = (unit * exp(-log)).clamp(-1e30, 1e30) as f32)
-        );
-        rates.extend(self.doses.sites.iter().map(|&site| by_site[site]));
-        rates.resize(padded(rates.len()), 0.0);
-        Arc::new(Path { side, logs, rates })
-    }
-
-    fn errors(&self, y: &[f64], beta: &DVector<f64>) -> Errors {
-        let (errors, per_unit) = (residuals(y, &self.data.standard.x, beta.as_slice()), 1.0 / self.unit);
-        let mut values = vec![0.0; padded(y.len())];
-        vectorised!(values.iter_mut().zip(&errors).for_each(|(value, error)| *value = (error * per_unit) as f32));
-        Errors { values, quantile: self.quantile }
-    }
-}
-
 impl<'a> Walker<'a> {
     pub fn new(
         problem: &'a Problem,
-        y: &'a [f64],
+        y: &[f64],
         beta: DVector<f64>,
         processes: [(Process, Steps); 2],
         paths: Summed<Arc<Path>>,
     ) -> Self {
-        let errors = problem.errors(y, &beta);
+        let residuals = residuals(y, &problem.x, beta.as_slice());
+        let errors = Errors::new(problem, &residuals, 0.0, column(&problem.x, 0));
         let log_likelihood = paths.log_likelihood(&errors, y.len(), None, f64::NEG_INFINITY);
-        Self { problem, y, beta, errors, processes, paths, log_likelihood }
+        Self { problem, beta, residuals, errors, processes, paths, log_likelihood }
     }
 
-    /// Takes whichever of the coefficients and the paths are given, if the Metropolis test passes.
+    /// Takes whichever are given of a change to one coefficient and of other paths, if the Metropolis test passes.
     fn attempt(
         &mut self,
-        beta: Option<DVector<f64>>,
+        change: Option<(usize, f64)>,
         paths: Option<Summed<Arc<Path>>>,
         log_ratio: f64,
         rng: &mut Rng,
     ) -> bool {
-        let prior = &self.problem.beta;
-        let of_beta = beta.as_ref().map_or(0.0, |beta| prior.log_density(beta) - prior.log_density(&self.beta));
-        let (needed, errors) = (
-            self.log_likelihood + log_uniform(rng) - log_ratio - of_beta,
-            beta.as_ref().map(|beta| self.problem.errors(self.y, beta)),
-        );
-        let found = paths.as_ref().unwrap_or(&self.paths).log_likelihood(
-            errors.as_ref().unwrap_or(&self.errors),
-            self.y.len(),
-            None,
-            needed,
-        );
+        let (problem, mut beta) = (self.problem, self.beta.clone());
+        let (mut needed, mut errors) = (self.log_likelihood + log_uniform(rng) - log_ratio, None);
+        if let Some((index, change)) = change {
+            beta[index] += change;
+            needed += problem.beta.log_density(&self.beta) - problem.beta.log_density(&beta);
+            errors = Some(Errors::new(problem, &self.residuals, change, column(&problem.x, index)));
+        }
+        let (kernel, rows) = (errors.as_ref().unwrap_or(&self.errors), self.residuals.len());
+        let found = paths.as_ref().unwrap_or(&self.paths).log_likelihood(kernel, rows, None, needed);
         if found > needed {
             self.log_likelihood = found;
-            beta.zip(errors).into_iter().for_each(|moved| (self.beta, self.errors) = moved);
+            if let Some(((index, change), errors)) = change.zip(errors) {
+                add_scaled(&mut self.residuals, -change, column(&problem.x, index));
+                (self.beta, self.errors) = (beta, errors);
+            }
             paths.into_iter().for_each(|paths| self.paths = paths);
         }
         found > needed
@@ -143,15 +85,14 @@ impl<'a> Walker<'a> {
 
     /// The change of a random walk on one coefficient, and its typical size.
     fn change(&self, least: f64, most: f64, rng: &mut Rng) -> (usize, f64, f64) {
-        let (p, rows) = (self.problem.quantile, self.y.len() as f64);
+        let (p, rows) = (self.problem.quantile, self.residuals.len() as f64);
         let size = size_between(least, most, rng) * self.problem.unit / (4.0 * p * (1.0 - p) * rows).sqrt();
         (rng.random_range(0..self.beta.len()), size * normal(rng), size)
     }
 
     pub fn move_beta(&mut self, rng: &mut Rng) {
-        let ((index, change, _), mut beta) = (self.change(0.4, 2.5, rng), self.beta.clone());
-        beta[index] += change;
-        self.attempt(Some(beta), None, 0.0, rng);
+        let (index, change, _) = self.change(0.4, 2.5, rng);
+        self.attempt(Some((index, change)), None, 0.0, rng);
     }
 
     /// Moves a coefficient, and the atoms with it so that the density's steps stay where they are.
@@ -159,9 +100,7 @@ impl<'a> Walker<'a> {
     /// At a few doses an atom s moves along s - c^2 / s, which leaves those nearer zero than c almost as they are.
     /// Between them its logarithm's change is linear: any other would alter its roughness, which many doses fix.
     pub fn move_beta_and_edges(&mut self, rng: &mut Rng) {
-        let ((index, change, size), mut beta, mut paths) =
-            (self.change(0.7, 4.0, rng), self.beta.clone(), self.paths.clone());
-        beta[index] += change;
+        let ((index, change, size), mut paths) = (self.change(0.7, 4.0, rng), self.paths.clone());
         let (shifts, square, mut log_ratio) = (self.problem.site_means.column(index), size * size, 0.0);
         let pivots = Pivots::new(&self.problem.doses.values, size_between(5.0, 20.0, rng) as usize);
         for path in paths.atoms_mut() {
@@ -177,17 +116,16 @@ impl<'a> Walker<'a> {
             log_ratio += self.log_base(path.side, &logs) - self.log_base(path.side, &path.logs);
             *path = self.problem.path(path.side, logs);
         }
-        self.attempt(Some(beta), Some(paths), log_ratio, rng);
+        self.attempt(Some((index, change)), Some(paths), log_ratio, rng);
     }
 
     /// Moves one path, or weight between two.
     pub fn move_atom(&mut self, rng: &mut Rng) {
         let (mut paths, large) = (self.paths.clone(), &self.paths.large);
-        let Some(place) = (!large.is_empty()).then(|| choose(large.iter().map(|(weight, _)| weight.sqrt()), rng))
-        else {
+        let Some(place) = (!large.is_empty()).then(|| self.paths.by_root_weight(rng)) else {
             return;
         };
-        let (Path { side, logs: old, .. }, finest) = (&*large[place].1, (5.0 / self.y.len() as f64).min(0.3));
+        let (Path { side, logs: old, .. }, finest) = (&*large[place].1, (5.0 / self.residuals.len() as f64).min(0.3));
         let (step, mut logs) = (size_between(finest.sqrt() * 0.5, 1.0, rng), old.clone());
         let log_ratio = match rng.random_range(0..4) {
             0 => {
@@ -243,17 +181,17 @@ impl<'a> Walker<'a> {
 
     /// Moves one side's variance or decay, with its paths' innovations held.
     pub fn move_process(&mut self, rng: &mut Rng) {
-        let (problem, side, step) = (self.problem, rng.random_range(0..2), size_between(0.03, 0.5, rng));
+        let (problem, side) = (self.problem, rng.random_range(0..2));
         let ((old, old_steps), mut paths) = (&self.processes[side], self.paths.clone());
         let (process, log_ratio) = match problem.variance {
             NumberOr::Prior(prior) if rng.random() => {
-                let variance = old.variance * (step * normal(rng)).exp();
+                let variance = old.variance * (size_between(0.03, 0.5, rng) * normal(rng)).exp();
                 (
                     Process { variance, ..*old },
                     prior.log_density_of_logarithm(variance) - prior.log_density_of_logarithm(old.variance),
                 )
             }
-            _ => match problem.propose_decay(old.decay, 2.0 * step, rng) {
+            _ => match problem.propose_decay(old.decay, size_between(0.1, 4.0, rng), rng) {
                 Some((decay, log_ratio)) => (Process { decay, ..*old }, log_ratio),
                 None => return,
             },

@@ -1,21 +1,23 @@
 //! The priors, with their defaults.
 
+use std::ops::Range;
+
 use nalgebra::{DMatrix, DVector};
 use rand::RngExt;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use stickbreak_input::{BadInput, Finite, NumberOr, Positive, parse};
-use stickbreak_numerics::linear::residuals;
+use stickbreak_numerics::linear::{column, take_rows};
 use stickbreak_numerics::seeds::Rng;
-use stickbreak_numerics::statistics::order_statistic;
+use stickbreak_numerics::statistics::mean;
 
 use super::process::{Doses, Process};
 use crate::priors::{
     BetaPrior, BetaSettings, GammaPrior, InverseGamma, check_shared, draw_concentration, draw_variance, prior_mean,
 };
-use crate::quantile_fit::QuantileFit;
+use crate::scale_mixture::RoughQuantile;
 use crate::variates::normal;
-use crate::{Censored, Regression, ties};
+use crate::{Censored, Regression};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -74,6 +76,14 @@ pub struct Problem<'a> {
     pub mean: (f64, f64),
     pub variance: NumberOr<InverseGamma>,
     pub decay: NumberOr<Uniform>,
+    /// The data's rows in the order of their doses, and then of their residuals. All else here follows that order.
+    pub order: Vec<usize>,
+    /// In standard coordinates.
+    pub x: DMatrix<f64>,
+    pub y: Vec<f64>,
+    pub sites: Vec<usize>,
+    /// The rows at each dose.
+    pub runs: Vec<Range<usize>>,
     /// The censored rows, and any that are taken as rounded.
     pub bounds: Vec<Censored>,
     /// The regression quantile, and the median size of its residuals.
@@ -86,22 +96,20 @@ pub struct Problem<'a> {
 impl<'a> Problem<'a> {
     pub fn new(data: &'a Regression, quantile: f64, prior: &Value) -> Result<Self, BadInput> {
         let (mut settings, doses, standard) = (Settings::read(prior, data.width())?, Doses::new(data)?, &data.standard);
-        let (start, floor) = (QuantileFit::new(&standard.x, &standard.y).at_level(quantile)?, standard.rounding());
-        let sizes: Vec<f64> = residuals(&standard.y, &standard.x, start.as_slice())
-            .into_iter()
-            .map(f64::abs)
-            .filter(|&size| size > floor)
-            .collect();
-        let bounds = ties::bounds(data, data.rows() - sizes.len());
-        let unit = if sizes.is_empty() { 1e3 * floor } else { order_statistic(sizes, 0.5) };
+        let RoughQuantile { start, residuals, unit, mut bounds } = RoughQuantile::new(data, quantile, f64::abs)?;
         let beta = BetaPrior::new(settings.beta.take(), data)?;
         settings.beta = Some(beta.settings.clone());
-        let (mut site_means, mut counts) =
-            (DMatrix::zeros(doses.values.len(), data.width()), vec![0.0; doses.values.len()]);
-        doses.sites.iter().for_each(|&site| counts[site] += 1.0);
-        for (mut means, values) in site_means.column_iter_mut().zip(standard.x.column_iter()) {
-            doses.sites.iter().zip(&values).for_each(|(&site, value)| means[site] += value / counts[site]);
-        }
+        let mut order: Vec<usize> = (0..data.rows()).collect();
+        order.sort_by(|&a, &b| doses.sites[a].cmp(&doses.sites[b]).then(residuals[a].total_cmp(&residuals[b])));
+        let mut places = vec![0; order.len()];
+        order.iter().enumerate().for_each(|(place, &row)| places[row] = place);
+        bounds.iter_mut().for_each(|bounds| bounds.row = places[bounds.row]);
+        let (x, sites) =
+            (take_rows(&standard.x, &order), order.iter().map(|&row| doses.sites[row]).collect::<Vec<_>>());
+        let first = |site: usize| sites.partition_point(|&own| own < site);
+        let runs: Vec<_> = (0..doses.values.len()).map(|site| first(site)..first(site + 1)).collect();
+        let site_means =
+            DMatrix::from_fn(runs.len(), data.width(), |site, index| mean(&column(&x, index)[runs[site].clone()]));
         // At the upper bound, the correlation across the whole range is 0.05.
         let decay = Uniform {
             lower: Finite(0.0),
@@ -116,6 +124,11 @@ impl<'a> Problem<'a> {
                 .gp_variance
                 .get_or_insert(NumberOr::Prior(InverseGamma { shape: Positive(3.0), scale: Positive(1.5) })),
             decay: *settings.gp_decay.get_or_insert(NumberOr::Prior(decay)),
+            y: order.iter().map(|&row| standard.y[row]).collect(),
+            order,
+            x,
+            sites,
+            runs,
             doses,
             settings,
             beta,

@@ -16,8 +16,10 @@ use crate::uniform_mixture::{Known, Uniform, misplaced_mode};
 use crate::variates::{choose, normals};
 use crate::{Draw, Draws, Posterior, Sampler, ties};
 
-/// Of each kind and for each coefficient, in a sweep.
-const BETA_MOVES: usize = 2;
+/// For each coefficient, in a sweep.
+const BETA_MOVES: usize = 4;
+const MOVES_WITH_EDGES: usize = 2;
+const PROCESS_MOVES: usize = 3;
 const ATOM_MOVES: usize = 5;
 const BIRTHS_OR_DEATHS: usize = 10;
 
@@ -47,13 +49,11 @@ impl Problem<'_> {
             );
         }
         let mut walker = Walker::new(self, &state.y, state.beta.clone(), processes, paths);
-        for _ in 0..self.data.width() {
-            (0..BETA_MOVES).for_each(|_| walker.move_beta(rng));
-            (0..BETA_MOVES).for_each(|_| walker.move_beta_and_edges(rng));
-        }
+        (0..BETA_MOVES * self.data.width()).for_each(|_| walker.move_beta(rng));
+        (0..MOVES_WITH_EDGES * self.data.width()).for_each(|_| walker.move_beta_and_edges(rng));
         (0..ATOM_MOVES).for_each(|_| walker.move_atom(rng));
         (0..BIRTHS_OR_DEATHS).for_each(|_| walker.birth_or_death(rng));
-        walker.move_process(rng);
+        (0..PROCESS_MOVES).for_each(|_| walker.move_process(rng));
         state.partition = walker.paths.relabel(
             &walker.errors,
             self.data.rows(),
@@ -65,11 +65,11 @@ impl Problem<'_> {
 
     /// Each row's error goes to the first of a few flat atoms that holds it.
     fn dispersed(&self, rng: &mut Rng) -> State {
-        let (standard, y) = (&self.data.standard, self.data.standard.y.clone());
+        let y = self.y.clone();
         let beta = &self.start + normals(self.start.len(), rng) * (4.0 * self.unit / (y.len() as f64).sqrt());
         let ratio: f64 = rng.random_range(1.5..4.0);
         let rung = |error: f64| ((error.abs() / self.unit).ln() / ratio.ln() + 1e-3).ceil().max(0.0) as u32;
-        let labels: Vec<u32> = residuals(&y, &standard.x, beta.as_slice())
+        let labels: Vec<u32> = residuals(&y, &self.x, beta.as_slice())
             .into_iter()
             .map(|error| 2 * rung(error) + u32::from(error >= 0.0))
             .collect();
@@ -86,14 +86,14 @@ impl Problem<'_> {
 
     fn resumed(&self, draw: Draw, rng: &mut Rng) -> State {
         let (data, sides) = (self.data, Side::both(self.data, &self.doses, draw));
-        let (beta, mut y) =
-            (data.standard.standard_coefficients(&draw.scalars[..data.width()]), data.standard.y.clone());
+        let (beta, mut y) = (data.standard.standard_coefficients(&draw.scalars[..data.width()]), self.y.clone());
         let all = || {
             sides.iter().enumerate().flat_map(|(side, own)| own.atoms().map(move |(weight, logs)| (side, weight, logs)))
         };
         let mut labels = Vec::new();
-        for (row, error) in residuals(&y, &data.standard.x, beta.as_slice()).into_iter().enumerate() {
-            let (known, site) = (Known::of_row(data, row, data.response[row] - error), self.doses.sites[row]);
+        for (row, error) in residuals(&y, &self.x, beta.as_slice()).into_iter().enumerate() {
+            let (own, site) = (self.order[row], self.sites[row]);
+            let known = Known::of_row(data, own, data.response[own] - error);
             let part = |(side, weight, logs): (usize, f64, &[f64])| {
                 weight * side_mass(self.quantile, side) * known[side].given((-logs[site]).exp())
             };

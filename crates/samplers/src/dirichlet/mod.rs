@@ -11,10 +11,10 @@ mod moves;
 mod prior;
 
 use rand::RngExt;
-use rand_distr::Exp1;
 use stickbreak_numerics::seeds::Rng;
 
 use crate::priors::{draw_concentration, log_gamma_variate, unit_gamma};
+use crate::variates::log_uniform;
 pub use moves::Proposal;
 pub use prior::ProcessPrior;
 
@@ -40,6 +40,12 @@ pub struct Measure {
     pub concentration: f64,
     pub base_scale: f64,
     pub clusters: usize,
+}
+
+/// Breaks the next weight off what is `left`, or takes all of it once the rest would be below `least`.
+pub fn break_stick(left: &mut f64, concentration: f64, least: f64, rng: &mut Rng) -> f64 {
+    let after = Some(*left * (log_uniform(rng) / concentration).exp()).filter(|&after| after >= least).unwrap_or(0.0);
+    std::mem::replace(left, after) - after
 }
 
 pub fn sort_by_scale(atoms: &mut [Atom]) {
@@ -83,10 +89,8 @@ impl Measure {
         self.pinned = !self.small.is_empty();
         let mut left = unoccupied / total;
         while left > 0.0 {
-            let after = left * (-rng.sample::<f64, _>(Exp1) / self.concentration).exp();
-            let after = if after < LEFT_OVER / prior.rows { 0.0 } else { after };
-            self.add(Atom { weight: left - after, scale: prior.draw_scale(self.base_scale, rng) });
-            left = after;
+            let weight = break_stick(&mut left, self.concentration, LEFT_OVER / prior.rows, rng);
+            self.add(Atom { weight, scale: prior.draw_scale(self.base_scale, rng) });
         }
         sort_by_scale(&mut self.large);
     }

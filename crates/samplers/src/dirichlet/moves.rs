@@ -4,10 +4,11 @@
 //! alpha / w. So a move that is symmetric in log weights needs no prior term for them.
 
 use rand::RngExt;
-use rand_distr::{Open01, StandardNormal};
+use rand_distr::Open01;
 use stickbreak_numerics::seeds::Rng;
 
 use super::{Atom, Measure, ProcessPrior, sort_by_scale};
+use crate::variates::{normal, size_between};
 
 const NONE: Atom = Atom { weight: 0.0, scale: 1.0 };
 /// A split's log odds are logistic with this scale.
@@ -68,7 +69,7 @@ impl Measure {
         }
         let place = rng.random_range(0..count - usize::from(paired));
         let (first, second) = (self.large[place], if paired { self.large[place + 1] } else { NONE });
-        let mut step = || finest * (3.0 / finest).powf(rng.random()) * rng.sample::<f64, _>(StandardNormal);
+        let mut step = || size_between(finest, 3.0, rng) * normal(rng);
         let (added, log_ratio) = match kind {
             0..=2 => ([Atom { scale: first.scale * step().exp(), ..first }, NONE], 0.0),
             3 => {

@@ -13,7 +13,7 @@ use stickbreak_numerics::vectorised;
 
 use super::layout::Layout;
 use super::prior::{Base, Prior};
-use crate::clusters::{Atom, CHUNK, Summarised, Urn};
+use crate::clusters::{Atom, CHUNK, Divisible, Summarised, Urn};
 use crate::matrices::{
     cholesky, draw_normal, draw_whitener, gram, inverse_lower, log_determinant, pack, packed_length, packed_row,
     unpack, whitener,
@@ -164,6 +164,19 @@ impl Summarised for Kernel<'_> {
         self.levels.iter().filter_map(|levels| levels[row]).for_each(|level| products[level] += 1.0);
     }
 
+    fn propose(&self, summary: &[f64], rng: &mut Rng) -> Atom {
+        self.draw_given_scale(summary, self.prior.df + summary[0] - 1.0, &self.moments(summary).1, rng)
+    }
+
+    fn update(&self, summary: &[f64], atom: &mut Atom, rng: &mut Rng) {
+        let (mut gap, mut scale) = self.moments(summary);
+        gap.iter_mut().zip(&self.base.mean).zip(&*atom).for_each(|((gap, centre), mean)| *gap += centre - mean);
+        scale.ger(summary[0], &gap, &gap, 1.0);
+        *atom = self.draw_given_scale(summary, self.prior.df + summary[0], &scale, rng);
+    }
+}
+
+impl Divisible for Kernel<'_> {
     fn guess(&self, summary: &[f64]) -> Vec<f64> {
         let ((mean, scale), count) = (self.moments(summary), summary[0]);
         let covariance = scale * ((1.0 + 1.0 / count) / (self.prior.df + count - mean.len() as f64));
@@ -185,10 +198,6 @@ impl Summarised for Kernel<'_> {
         log_root + of_levels - 0.5 * (0..mean.len()).map(|index| score(index).powi(2)).sum::<f64>()
     }
 
-    fn propose(&self, summary: &[f64], rng: &mut Rng) -> Atom {
-        self.draw_given_scale(summary, self.prior.df + summary[0] - 1.0, &self.moments(summary).1, rng)
-    }
-
     /// Without the factor pi^(-d/2) of each row, which is the same in every partition.
     fn log_evidence(&self, summary: &[f64], atom: &[f64]) -> f64 {
         let ((mean, scale), count, df) = (self.moments(summary), summary[0], self.prior.df);
@@ -206,12 +215,5 @@ impl Summarised for Kernel<'_> {
         };
         of_mean + of_scale + gammas(df + count - 1.0) - gammas(df)
             + self.layout.factors.iter().map(|factor| of_factor(&factor.levels)).sum::<f64>()
-    }
-
-    fn update(&self, summary: &[f64], atom: &mut Atom, rng: &mut Rng) {
-        let (mut gap, mut scale) = self.moments(summary);
-        gap.iter_mut().zip(&self.base.mean).zip(&*atom).for_each(|((gap, centre), mean)| *gap += centre - mean);
-        scale.ger(summary[0], &gap, &gap, 1.0);
-        *atom = self.draw_given_scale(summary, self.prior.df + summary[0], &scale, rng);
     }
 }

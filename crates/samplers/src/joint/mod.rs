@@ -10,6 +10,7 @@ mod kernel;
 mod law;
 mod layout;
 mod prior;
+mod problem;
 mod sampler;
 
 use crate::normal_mixture::{NormalMixtureLaw, urns};
@@ -34,10 +35,10 @@ pub const MODEL: Model = Model {
     estimand: Estimand::Law,
     covariates: Covariates::Joint,
     of_logarithm: false,
-    revision: 1,
+    revision: 2,
     fitting: Fitting::Bayesian(Bayesian {
         check_prior: |prior, _| prior::Settings::read(prior).map(drop),
-        posterior: |data, levels, prior| Ok(Box::new(sampler::Joint::new(data, levels, prior)?)),
+        posterior: |data, levels, prior| Ok(Box::new(problem::Problem::new(data, levels, prior)?)),
         law: |data, _, draws| Box::new(NormalMixtureLaw(law::Law::new(data, draws, 0))),
         left_out: |data, _, draws| urns(data, |spares| law::Law::new(data, draws, spares)),
     }),

@@ -4,11 +4,12 @@ use stickbreak_numerics::seeds::Rng;
 use stickbreak_numerics::vector::TINY;
 use stickbreak_numerics::vectorised;
 
-use crate::clusters::{Atom, BELL_RATE, ScalarNormal, Summable, Summarised, bell, padded};
+use crate::clusters::{Atom, BELL_RATE, ScalarNormal, Summable, Summarised, Summed, bell, padded};
 
 /// For moves with the labels summed out. Densities are in `unit`s.
 pub struct Errors {
     values: Vec<f32>,
+    rows: usize,
     unit: f64,
 }
 
@@ -16,7 +17,13 @@ impl Errors {
     pub fn new(errors: &[f64], unit: f64) -> Self {
         let (mut values, per_unit) = (vec![0.0; padded(errors.len())], 1.0 / unit);
         vectorised!(values.iter_mut().zip(errors).for_each(|(value, error)| *value = (error * per_unit) as f32));
-        Self { values, unit }
+        Self { values, rows: errors.len(), unit }
+    }
+
+    /// A grid of this spacing in units, and how many rows each of its values stands for.
+    pub fn binned(&self, atoms: &Summed<[f64; 2]>, spacing: f32) -> (Self, Vec<f64>) {
+        let (values, counts) = atoms.grid(&self.values[..self.rows], spacing);
+        (Self { rows: values.len(), values, unit: self.unit }, counts)
     }
 
     /// An atom's weighted height, and the rate and mean with which [`bell`] takes an error.
@@ -72,22 +79,8 @@ impl Summarised for Clusters<'_> {
         self.0.add(summary, self.1[row]);
     }
 
-    /// The mean, the precision, and the log height.
-    fn guess(&self, summary: &[f64]) -> Vec<f64> {
-        let [mean, variance] = self.0.guess(summary);
-        vec![mean, 1.0 / variance, -0.5 * variance.ln()]
-    }
-
-    fn log_likelihood(&self, guess: &[f64], row: usize) -> f64 {
-        guess[2] - 0.5 * guess[1] * (self.1[row] - guess[0]).powi(2)
-    }
-
     fn propose(&self, summary: &[f64], rng: &mut Rng) -> Atom {
         self.0.propose(summary, rng).into()
-    }
-
-    fn log_evidence(&self, summary: &[f64], atom: &[f64]) -> f64 {
-        self.0.log_evidence(summary, atom[1])
     }
 
     fn update(&self, summary: &[f64], atom: &mut Atom, rng: &mut Rng) {

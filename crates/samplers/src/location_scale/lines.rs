@@ -3,7 +3,7 @@
 //! While they move, the spread has an intercept of its own, which afterwards goes into the atoms.
 //! So G's place and scale move with the slopes, which they would otherwise hold still.
 
-use nalgebra::{Cholesky, DVector, Dyn, Matrix2};
+use nalgebra::{DVector, Matrix2};
 use stickbreak_numerics::linear::{add_product, residuals, weighted_gram, weighted_sum};
 use stickbreak_numerics::seeds::Rng;
 use stickbreak_numerics::vector::{dot, sum_by, sum_ln};
@@ -12,7 +12,10 @@ use stickbreak_numerics::vectorised;
 use super::kernel::Errors;
 use super::prior::Problem;
 use crate::clusters::{ScalarNormal, Summed};
+use crate::moves::Newton;
 use crate::variates::{log_uniform, normals, size_between};
+
+const NEWTON_MOVES: usize = 3;
 
 /// In standard coordinates.
 #[derive(Clone)]
@@ -20,25 +23,6 @@ pub struct Lines {
     pub location: DVector<f64>,
     /// Without its intercept, which is one.
     pub spread: DVector<f64>,
-}
-
-/// The posterior around the location's coefficients followed by the spread's.
-struct Local {
-    point: DVector<f64>,
-    log_density: f64,
-    newton: DVector<f64>,
-    information: Cholesky<f64, Dyn>,
-}
-
-impl Local {
-    fn centre(&self, reach: f64) -> DVector<f64> {
-        &self.point + &self.newton * (1.0 - (1.0 - reach * reach).sqrt())
-    }
-
-    fn log_proposal(&self, to: &DVector<f64>, reach: f64) -> f64 {
-        0.5 * (self.information.ln_determinant()
-            - self.information.l().tr_mul(&(to - self.centre(reach))).norm_squared() / (reach * reach))
-    }
 }
 
 impl Problem<'_> {
@@ -50,7 +34,8 @@ impl Problem<'_> {
         (errors, spreads)
     }
 
-    fn local(&self, y: &[f64], point: DVector<f64>, atoms: &Summed<[f64; 2]>, base: &ScalarNormal) -> Option<Local> {
+    /// The posterior around the location's coefficients followed by the spread's.
+    fn local(&self, y: &[f64], point: DVector<f64>, atoms: &Summed<[f64; 2]>, base: &ScalarNormal) -> Option<Newton> {
         let (x, rows, width) = (&self.data.standard.x, y.len(), self.data.width());
         let (errors, spreads) = self.errors(y, &point.as_slice()[..width], &point.as_slice()[width..]);
         (sum_by(&spreads, |spread| f64::from(spread <= 0.0)) == 0.0).then_some(())?;
@@ -80,15 +65,18 @@ impl Problem<'_> {
             cross,
             dot(&of_spread, &of_spread) + 2.0,
         ) / rows as f64;
-        let information = moments
-            .kronecker(&weighted_gram(x, &rates.iter().map(|rate| rate * rate).collect::<Vec<_>>()))
-            .cholesky()?;
+        let gram = weighted_gram(x, &rates.iter().map(|rate| rate * rate).collect::<Vec<_>>());
+        let root = moments.kronecker(&gram).cholesky()?.unpack();
         let gradient = [&mut of_location, &mut of_spread].map(|scores| {
             scores.iter_mut().zip(&rates).for_each(|(score, rate)| *score *= rate);
             weighted_sum(x, scores)
         });
-        let newton = information.solve(&DVector::from_iterator(2 * width, gradient.iter().flatten().copied()));
-        Some(Local { point, log_density, newton, information })
+        Some(Newton::new(
+            point,
+            log_density,
+            root,
+            DVector::from_iterator(2 * width, gradient.iter().flatten().copied()),
+        ))
     }
 
     pub fn newton_moves(
@@ -97,22 +85,16 @@ impl Problem<'_> {
         lines: &mut Lines,
         atoms: &mut Summed<[f64; 2]>,
         base: &ScalarNormal,
-        moves: usize,
         rng: &mut Rng,
     ) {
         let width = self.data.width();
         let start =
             DVector::from_iterator(2 * width, lines.location.iter().chain(&[1.0]).chain(&lines.spread).copied());
         let Some(mut current) = self.local(y, start, atoms, base) else { return };
-        for _ in 0..moves {
+        for _ in 0..NEWTON_MOVES {
             // The farther reaches suit a posterior that is nearly normal, and the nearer serve wherever it is not.
             let reach = size_between(0.7, 2.0, rng).min(1.0) * (4.0 / width as f64).min(1.0).powf(0.3);
-            let noise = current.information.l().tr_solve_lower_triangular_unchecked(&normals(2 * width, rng));
-            let Some(moved) = self.local(y, current.centre(reach) + noise * reach, atoms, base) else { continue };
-            let log_ratio = moved.log_proposal(&current.point, reach) - current.log_proposal(&moved.point, reach);
-            if moved.log_density - current.log_density + log_ratio > log_uniform(rng) {
-                current = moved;
-            }
+            current.advance(reach, rng, |point| self.local(y, point, atoms, base));
         }
         // A few rows give a poor Newton step, above all where a spread nears zero. A plain random walk does not stick there.
         for _ in 0..(150 / y.len()).min(8) {

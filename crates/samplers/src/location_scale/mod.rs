@@ -5,6 +5,7 @@
 //! measure's mean, so u's atoms are centred at zero. With Q the quantile function of u, the p-th
 //! quantile of y is x'b + (1 + c'g) Q(p), which is linear in x.
 
+mod atoms;
 mod kernel;
 mod law;
 mod lines;
@@ -30,7 +31,7 @@ pub const MODEL: Model = Model {
     estimand: Estimand::EveryQuantile,
     covariates: Covariates::Linear,
     of_logarithm: false,
-    revision: 2,
+    revision: 3,
     fitting: Fitting::Bayesian(Bayesian {
         check_prior: |prior, width| prior::Settings::read(prior, width).map(drop),
         posterior: |data, levels, prior| Ok(Box::new(prior::Problem::new(data, levels, prior)?)),

@@ -1,4 +1,4 @@
-//! The chain: the slopes of the line and of the spread with the labels summed out, then the clusters.
+//! The chain: the lines or the atoms with the labels summed out, and then updates given the labels.
 
 use nalgebra::DVector;
 use rand::RngExt;
@@ -6,6 +6,7 @@ use serde_json::Value;
 use stickbreak_numerics::linear::residuals;
 use stickbreak_numerics::seeds::Rng;
 
+use super::atoms::AtomWalk;
 use super::kernel::{Clusters, Errors};
 use super::law::Stored;
 use super::lines::Lines;
@@ -16,7 +17,12 @@ use crate::priors::{draw_concentration, prior_mean};
 use crate::variates::{normal, normals, truncated_normal};
 use crate::{Draw, Draws, Posterior, PredictiveLaw, Sampler};
 
-const NEWTON_MOVES: usize = 2;
+/// What moves with the labels summed out.
+#[derive(Clone, Copy, PartialEq)]
+enum Moves {
+    Lines,
+    Atoms,
+}
 
 struct Process {
     partition: Partition,
@@ -33,17 +39,21 @@ pub struct State {
 }
 
 impl Problem<'_> {
-    /// Gives each row's u and spread afterwards.
-    fn move_lines(&self, state: &mut State, moves: usize, rng: &mut Rng) -> (Vec<f64>, Vec<f64>) {
+    /// Moves the lines or the atoms, and draws the labels. Gives each row's u and spread afterwards.
+    fn relabel(&self, state: &mut State, moves: Moves, rng: &mut Rng) -> (Vec<f64>, Vec<f64>) {
         let State { lines, process: Process { partition, base, concentration, .. }, y } = state;
         let mut atoms = Summed::new(0.3 / y.len() as f64);
         atoms.include(partition, *concentration, |atom| Some([atom[0], atom[1]]), |rng| base.draw(rng), rng);
-        if moves > 0 {
-            self.newton_moves(y, lines, &mut atoms, base, moves, rng);
+        if moves == Moves::Lines {
+            self.newton_moves(y, lines, &mut atoms, base, rng);
         }
         let (errors, spreads) =
             self.errors(y, lines.location.as_slice(), lines.spread.clone().insert_row(0, 1.0).as_slice());
-        *partition = atoms.relabel(&Errors::new(&errors, self.unit), y.len(), |atom| atom.to_vec(), rng);
+        let kernel = Errors::new(&errors, self.unit);
+        if moves == Moves::Atoms {
+            AtomWalk { base, concentration: *concentration, rows: y.len() }.run(&mut atoms, &kernel, rng);
+        }
+        *partition = atoms.relabel(&kernel, y.len(), |atom| atom.to_vec(), rng);
         (errors, spreads)
     }
 
@@ -129,9 +139,9 @@ impl Sampler for Problem<'_> {
 
     fn sweep(&self, state: &mut State, _: bool, rng: &mut Rng) {
         // With few rows, the labels open and close clusters well enough alone.
-        let split = rng.random_bool((state.y.len() as f64 / 1000.0).clamp(0.4, 1.0));
-        for (moves, splits) in [(NEWTON_MOVES, 0), (0, usize::from(split))] {
-            let (mut errors, spreads) = self.move_lines(state, moves, rng);
+        let moves_atoms = rng.random_bool((state.y.len() as f64 / 600.0).powi(2).clamp(0.15, 1.0));
+        for moves in [Moves::Lines].into_iter().chain(moves_atoms.then_some(Moves::Atoms)) {
+            let (mut errors, spreads) = self.relabel(state, moves, rng);
             let (Process { partition, base, concentration, .. }, offset) =
                 (&mut state.process, self.data.standard.offset);
             for bounds in &self.data.censored {
@@ -141,7 +151,7 @@ impl Sampler for Problem<'_> {
                 state.y[row] = truncated_normal(mean, sd, bounds.lower - offset, bounds.upper - offset, rng);
                 errors[row] = (state.y[row] - location) / spreads[row];
             }
-            partition.update_clusters(&Clusters(*base, &errors), splits, *concentration, rng);
+            partition.update_atoms(&Clusters(*base, &errors), rng);
             base.scale = self.draw_base_scale(base.scale, partition.atoms.iter().map(|atom| atom[1]), rng);
             *concentration = partition.draw_concentration(self.alpha, *concentration, rng);
             self.recentre(state, rng);

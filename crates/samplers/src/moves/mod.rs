@@ -2,6 +2,8 @@
 
 mod learned;
 mod near_normal;
+mod newton;
 
 pub use learned::Learned;
 pub use near_normal::{NearNormal, Scored};
+pub use newton::Newton;

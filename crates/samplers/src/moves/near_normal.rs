@@ -7,10 +7,11 @@
 use std::f64::consts::TAU;
 
 use rand::RngExt;
-use rand_distr::{Exp1, Gamma, StandardNormal};
+use rand_distr::Gamma;
 use stickbreak_numerics::seeds::Rng;
 
 use crate::priors::unit_gamma;
+use crate::variates::{log_uniform, normal};
 
 /// The slice steps per sweep where independence steps do well. It stays above zero for the far tails.
 const LEAST_SLICES: f64 = 1.0 / 32.0;
@@ -56,7 +57,7 @@ fn squared_norm(point: &[f64]) -> f64 {
 
 impl<T: Copy> NearNormal<T> {
     pub fn dispersed_point(dimension: usize, rng: &mut Rng) -> Vec<f64> {
-        (0..dimension).map(|_| 2.5 * rng.sample::<f64, _>(StandardNormal)).collect()
+        (0..dimension).map(|_| 2.5 * normal(rng)).collect()
     }
 
     /// The t has at most `most_df` degrees of freedom: few, for a target that may have a long tail.
@@ -123,14 +124,14 @@ impl<T: Copy> NearNormal<T> {
     #[inline]
     fn independence_step(&mut self, rng: &mut Rng, score: &mut impl FnMut(&[f64], f64) -> Scored<T>) -> bool {
         let spread = (0.5 * self.df / rng.sample(self.prior_precision)).sqrt();
-        self.proposal.fill_with(|| spread * rng.sample::<f64, _>(StandardNormal));
-        self.accept_above(self.log_weight - rng.sample::<f64, _>(Exp1), score)
+        self.proposal.fill_with(|| spread * normal(rng));
+        self.accept_above(self.log_weight + log_uniform(rng), score)
     }
 
     fn slice_step(&mut self, rng: &mut Rng, score: &mut impl FnMut(&[f64], f64) -> Scored<T>) -> f64 {
         let spread = (0.5 * (self.df + squared_norm(&self.point)) / rng.sample(self.precision_given_point)).sqrt();
-        self.axis.fill_with(|| spread * rng.sample::<f64, _>(StandardNormal));
-        let threshold = self.log_weight - rng.sample::<f64, _>(Exp1);
+        self.axis.fill_with(|| spread * normal(rng));
+        let threshold = self.log_weight + log_uniform(rng);
         let mut angle = TAU * rng.random::<f64>();
         let (mut low, mut high) = (angle - TAU, angle);
         // The arc shrinks to the point itself, which is always in the slice but for rounding.

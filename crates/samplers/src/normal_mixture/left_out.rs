@@ -4,11 +4,12 @@
 //! determine. The atoms that then have no row are draws from the base measure, and share its weight
 //! in the urn. A row that is alone has its own atom in place of one of them, as in Neal's algorithm 8.
 
+use stickbreak_numerics::elementary::bell;
+use stickbreak_numerics::seeds::scatter;
 use stickbreak_numerics::special::normal_cdf;
 use stickbreak_numerics::vectorised;
 
-use super::{Components, LANES, Mixtures, bell};
-use crate::quantile_fit::scatter;
+use super::{Components, LANES, Mixtures};
 use crate::{LeftOut, Regression};
 
 /// Beyond this, few rows are alone, and the pass for the labels would double a long computation.
@@ -59,41 +60,31 @@ pub fn urns<'a, C: Components + 'a>(
 impl<C: Components> Urns<'_, C> {
     /// Gives the draw, the row's label, and each component's weight at x alone and times the row's likelihood.
     fn for_each_draw(&self, row: usize, mut visit: impl FnMut(usize, usize, &[f64], &[f64])) {
-        let (mut mixtures, y) = (Mixtures { keeps_all: true, ..Mixtures::default() }, self.data.response[row]);
+        let room = self.urns.iter().map(|urn| C::PER_ATOM * urn.counts.len() + LANES).sum();
+        let (mut mixtures, y) = (Mixtures::keeping_all(room), self.data.response[row]);
         self.model.add(&self.data.row(row), &mut mixtures);
-        let (weights, mut parts): (Vec<_>, Vec<_>) =
-            mixtures.blocks.iter().map(|block| (block.weights, block.weights)).unzip();
+        let mut parts = mixtures.weights.clone();
+        let components = parts.iter_mut().zip(&mixtures.means).zip(&mixtures.rates);
         match self.data.censoring(row) {
-            None => vectorised!(for (parts, block) in parts.iter_mut().zip(&mixtures.blocks) {
-                for (lane, part) in parts.iter_mut().enumerate() {
-                    *part *= block.rates[lane] * bell((y - block.means[lane]) * block.rates[lane])
-                        / std::f64::consts::TAU.sqrt();
-                }
+            None => vectorised!(for ((part, mean), rate) in components {
+                *part *= rate * bell((y - mean) * rate) / std::f64::consts::TAU.sqrt();
             }),
-            Some(bounds) => {
-                for (parts, block) in parts.iter_mut().zip(&mixtures.blocks) {
-                    for (lane, part) in parts.iter_mut().enumerate() {
-                        let [low, high] =
-                            [bounds.lower, bounds.upper].map(|bound| (bound - block.means[lane]) * block.rates[lane]);
-                        *part *= if low > -high {
-                            normal_cdf(-low) - normal_cdf(-high)
-                        } else {
-                            normal_cdf(high) - normal_cdf(low)
-                        };
-                    }
-                }
-            }
+            Some(bounds) => components.for_each(|((part, mean), rate)| {
+                let [low, high] = [bounds.lower, bounds.upper].map(|bound| (bound - mean) * rate);
+                *part *=
+                    if low > -high { normal_cdf(-low) - normal_cdf(-high) } else { normal_cdf(high) - normal_cdf(low) };
+            }),
         }
-        let starts = [0].into_iter().chain(mixtures.ends.iter().copied());
-        for (draw, (start, urn)) in starts.zip(&self.urns).enumerate() {
-            let own = LANES * start..LANES * start + C::PER_ATOM * urn.counts.len();
-            let parts = &parts.as_flattened()[own.clone()];
+        for (draw, urn) in self.urns.iter().enumerate() {
+            let start = mixtures.places(draw).start;
+            let [weights, parts] =
+                [&mixtures.weights, &parts].map(|all| &all[start..][..C::PER_ATOM * urn.counts.len()]);
             let mut left = parts.iter().sum::<f64>() * scatter(row * self.urns.len() + draw);
             let passed = |part: &f64| {
                 left -= part;
                 left < 0.0
             };
-            visit(draw, parts.iter().position(passed).unwrap_or(0) / C::PER_ATOM, &weights.as_flattened()[own], parts);
+            visit(draw, parts.iter().position(passed).unwrap_or(0) / C::PER_ATOM, weights, parts);
         }
     }
 }

@@ -1,18 +1,26 @@
 //! The law of y given x, for every model in which each draw makes it a finite mixture of normals.
 
 mod left_out;
+mod mixture;
 
-use stickbreak_numerics::elementary::{exp, normal_density_and_tail};
+use std::ops::Range;
+
+use stickbreak_numerics::elementary::{bell, exp, ln};
 use stickbreak_numerics::seeds::Rng;
-use stickbreak_numerics::special::{invert, normal_quantile};
+use stickbreak_numerics::special::normal_quantile;
 use stickbreak_numerics::vectorised;
 
 use crate::variates::{choose, log_add, truncated_normal};
 use crate::{PredictiveLaw, Regression};
 
 pub use left_out::urns;
+pub use mixture::Component;
+use mixture::{LANES, Mixture, add_lanes};
 
-const LANES: usize = 4;
+/// Components that are evaluated at once.
+const CHUNK: usize = 128;
+/// Below this log density, the floor of [`bell`] could show.
+const FAINT: f64 = -345.0;
 /// A component with less of the weight at x than this is left out.
 pub const NEGLIGIBLE: f64 = 1e-11;
 
@@ -30,25 +38,15 @@ pub trait Components: Sync {
     fn draw_covariates(&self, _x: &mut [f64], _rng: &mut Rng) {}
 }
 
-#[derive(Clone, Copy)]
-pub struct Component {
-    pub weight: f64,
-    pub mean: f64,
-    /// One over the sd.
-    pub rate: f64,
-}
-
-#[derive(Clone, Copy, Default)]
-struct Block {
-    weights: [f64; LANES],
-    means: [f64; LANES],
-    rates: [f64; LANES],
-}
-
 /// Each draw's mixture at one x.
 #[derive(Default)]
 pub struct Mixtures {
-    blocks: Vec<Block>,
+    weights: Vec<f64>,
+    means: Vec<f64>,
+    rates: Vec<f64>,
+    /// Each block's draw.
+    owners: Vec<u32>,
+    /// Where each draw's components end.
     ends: Vec<usize>,
     /// True where even negligible components must keep their places.
     pub keeps_all: bool,
@@ -57,19 +55,23 @@ pub struct Mixtures {
 }
 
 impl Mixtures {
+    /// With room for this many components, none of which is left out.
+    fn keeping_all(room: usize) -> Self {
+        let [weights, means, rates] = [(); 3].map(|()| Vec::with_capacity(room));
+        Self { weights, means, rates, keeps_all: true, ..Self::default() }
+    }
+
     /// Adds a draw whose weights add up to one.
     pub fn push(&mut self, components: impl IntoIterator<Item = Component>) {
-        for (index, component) in
-            components.into_iter().filter(|part| self.keeps_all || part.weight > NEGLIGIBLE).enumerate()
-        {
-            if index % LANES == 0 {
-                self.blocks.push(Block::default());
-            }
-            let (block, lane) = (self.blocks.last_mut().expect("one was just added"), index % LANES);
-            (block.weights[lane], block.means[lane], block.rates[lane]) =
-                (component.weight, component.mean, component.rate);
+        for component in components.into_iter().filter(|part| self.keeps_all || part.weight > NEGLIGIBLE) {
+            self.weights.push(component.weight);
+            self.means.push(component.mean);
+            self.rates.push(component.rate);
         }
-        self.ends.push(self.blocks.len());
+        let end = self.weights.len().next_multiple_of(LANES);
+        [&mut self.weights, &mut self.means, &mut self.rates].into_iter().for_each(|values| values.resize(end, 0.0));
+        self.owners.resize(end / LANES, self.ends.len() as u32);
+        self.ends.push(end);
     }
 
     /// Adds a draw whose weights are the logarithms of each component's part in the covariates' density.
@@ -82,139 +84,59 @@ impl Mixtures {
     }
 
     #[inline(always)]
-    fn each(&self, out: &mut [f64], value: impl Fn(&[Block]) -> f64) {
-        vectorised!({
-            let mut start = 0;
-            for (out, &end) in out.iter_mut().zip(&self.ends) {
-                *out = value(&self.blocks[std::mem::replace(&mut start, end)..end]);
-            }
-        });
+    fn places(&self, draw: usize) -> Range<usize> {
+        draw.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[draw]
     }
-}
 
-/// Its floor keeps products from being subnormal, which is very slow.
-#[inline(always)]
-fn bell(score: f64) -> f64 {
-    exp(if score * score < 1000.0 { -0.5 * score * score } else { -500.0 })
-}
-
-/// Sums of `terms(weight, rate, standard score of y)` over the components.
-#[inline(always)]
-fn sums<const N: usize>(blocks: &[Block], y: f64, terms: impl Fn(f64, f64, f64) -> [f64; N]) -> [f64; N] {
-    let mut totals = [[0.0; LANES]; N];
-    for block in blocks {
-        for lane in 0..LANES {
-            let found = terms(block.weights[lane], block.rates[lane], (y - block.means[lane]) * block.rates[lane]);
-            for (total, term) in totals.iter_mut().zip(found) {
-                total[lane] += term;
-            }
-        }
+    #[inline(always)]
+    fn mixture(&self, draw: usize) -> Mixture<'_> {
+        let [weights, means, rates] =
+            [&self.weights, &self.means, &self.rates].map(|values| values[self.places(draw)].as_chunks().0);
+        Mixture { weights, means, rates }
     }
-    totals.map(|lanes| (lanes[0] + lanes[2]) + (lanes[1] + lanes[3]))
-}
-
-fn components(blocks: &[Block]) -> impl Iterator<Item = Component> {
-    let lanes = |block: &Block| -> [Component; LANES] {
-        std::array::from_fn(|lane| Component {
-            weight: block.weights[lane],
-            mean: block.means[lane],
-            rate: block.rates[lane],
-        })
-    };
-    blocks.iter().flat_map(lanes).filter(|part| part.weight > 0.0)
-}
-
-/// The probability below y if `side` is 1, or above it if -1; then the density, and its slope.
-#[inline(always)]
-fn tail(blocks: &[Block], y: f64, side: f64) -> [f64; 3] {
-    sums(
-        blocks,
-        y,
-        #[inline(always)]
-        |weight, rate, score| {
-            let (density, beyond) = normal_density_and_tail(score);
-            let height = weight * rate * density;
-            [weight * if side * score < 0.0 { beyond } else { 1.0 - beyond }, height, -height * rate * score]
-        },
-    )
-}
-
-/// By Halley's method within a bracket, and by bisection where that stalls between far components.
-#[inline(always)]
-fn quantile(blocks: &[Block], level: f64, score: f64) -> f64 {
-    let (side, target) = if level < 0.5 { (1.0, level) } else { (-1.0, 1.0 - level) };
-    let Some(heaviest) = components(blocks).max_by(|a, b| a.weight.total_cmp(&b.weight)) else { return f64::NAN };
-    let (mut y, mut reach) = (heaviest.mean + score / heaviest.rate, 1.5 / heaviest.rate);
-    let (mut low, mut high) = (f64::NEG_INFINITY, f64::INFINITY);
-    for _ in 0..30 {
-        let [probability, density, slope] = tail(blocks, y, side);
-        let excess = side * (probability - target);
-        *(if excess < 0.0 { &mut low } else { &mut high }) = y;
-        let bend = 0.5 * excess * slope / (density * density);
-        let step = -excess / density / (1.0 - bend.clamp(-1.0, 0.5));
-        if excess.abs() < 1e-5 * target && bend.abs() < 1e-5 {
-            return y + step;
-        }
-        y += step.clamp(-reach, reach);
-        reach *= if step.abs() > reach { 3.0 } else { 1.0 };
-        if !(low < y && y < high) {
-            y = low.midpoint(high);
-        }
-    }
-    invert(|y| side * tail(blocks, y, side)[0], side * target)
 }
 
 impl PredictiveLaw for Mixtures {
     fn log_density(&self, _: &[f64], y: f64, out: &mut [f64]) {
         const LOG_ROOT_TAU: f64 = 0.918_938_533_204_672_7;
-        self.each(
-            out,
-            #[inline(always)]
-            |blocks| match sums(
-                blocks,
-                y,
-                #[inline(always)]
-                |weight, rate, score| [weight * rate * bell(score)],
-            ) {
-                [total] if total > 1e-150 => total.ln() - LOG_ROOT_TAU,
-                _ => {
-                    let log =
-                        |part: Component| (part.weight * part.rate).ln() - 0.5 * ((y - part.mean) * part.rate).powi(2);
-                    components(blocks).map(log).fold(f64::NEG_INFINITY, log_add) - LOG_ROOT_TAU
+        // One flat pass is several times as fast as a short loop for each draw.
+        let mut heights = [0.0; CHUNK];
+        out.fill(0.0);
+        vectorised!({
+            for (first, owners) in (0..).step_by(CHUNK).zip(self.owners.chunks(CHUNK / LANES)) {
+                let components = self.weights[first..].iter().zip(&self.means[first..]).zip(&self.rates[first..]);
+                for (height, ((weight, mean), rate)) in heights.iter_mut().zip(components) {
+                    *height = weight * rate * bell((y - mean) * rate);
                 }
-            },
-        );
+                for (lanes, &owner) in heights.as_chunks::<LANES>().0.iter().zip(owners) {
+                    out[owner as usize] += add_lanes(*lanes);
+                }
+            }
+            out.iter_mut().for_each(|value| *value = ln(*value) - LOG_ROOT_TAU);
+        });
+        for (draw, value) in out.iter_mut().enumerate().filter(|(_, value)| value.is_nan() || **value < FAINT) {
+            let log = |part: Component| (part.weight * part.rate).ln() - 0.5 * ((y - part.mean) * part.rate).powi(2);
+            *value = self.mixture(draw).components().map(log).fold(f64::NEG_INFINITY, log_add) - LOG_ROOT_TAU;
+        }
     }
 
     fn log_probability(&self, _: &[f64], lower: f64, upper: f64, out: &mut [f64]) {
-        self.each(
-            out,
-            #[inline(always)]
-            |blocks| {
-                // Each difference is taken on the side where its terms are small.
-                let below = if lower.is_finite() { tail(blocks, lower, 1.0)[0] } else { 0.0 };
-                let probability = match (upper.is_finite(), below < 0.5) {
-                    (false, true) => 1.0 - below,
-                    (false, false) => tail(blocks, lower, -1.0)[0],
-                    (true, true) => tail(blocks, upper, 1.0)[0] - below,
-                    (true, false) => tail(blocks, lower, -1.0)[0] - tail(blocks, upper, -1.0)[0],
-                };
-                probability.clamp(f64::MIN_POSITIVE, 1.0).ln()
-            },
-        );
+        vectorised!(for (draw, value) in out.iter_mut().enumerate() {
+            *value = self.mixture(draw).probability(lower, upper).clamp(f64::MIN_POSITIVE, 1.0).ln();
+        });
     }
 
     fn quantile(&self, _: &[f64], level: f64, out: &mut [f64]) {
         let score = normal_quantile(level);
-        self.each(
-            out,
-            #[inline(always)]
-            |blocks| quantile(blocks, level, score),
-        );
+        vectorised!(for (draw, value) in out.iter_mut().enumerate() {
+            *value = self.mixture(draw).quantile(level, score);
+        });
     }
 
     fn mean(&self, _: &[f64], out: &mut [f64]) -> bool {
-        self.each(out, |blocks| components(blocks).map(|part| part.weight * part.mean).sum());
+        for (draw, value) in out.iter_mut().enumerate() {
+            *value = self.mixture(draw).components().map(|part| part.weight * part.mean).sum();
+        }
         true
     }
 

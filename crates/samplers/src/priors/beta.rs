@@ -1,9 +1,8 @@
 //! The normal prior of the coefficients.
 
 use crate::Regression;
+use crate::variates::normal;
 use nalgebra::{DMatrix, DVector};
-use rand::RngExt;
-use rand_distr::StandardNormal;
 use serde::{Deserialize, Serialize};
 use stickbreak_input::{BadInput, Finite, OneOrMany, Positive};
 use stickbreak_numerics::seeds::Rng;
@@ -98,7 +97,7 @@ impl BetaPrior {
     }
 
     pub fn draw(&self, rng: &mut Rng) -> DVector<f64> {
-        let mut standard = self.offset.map(|offset| offset + rng.sample::<f64, _>(StandardNormal));
+        let mut standard = self.offset.map(|offset| offset + normal(rng));
         self.root.solve_upper_triangular_mut(&mut standard);
         standard
     }

@@ -3,12 +3,13 @@
 mod beta;
 
 use rand::RngExt;
-use rand_distr::{Exp1, Gamma};
+use rand_distr::Gamma;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use stickbreak_input::{BadInput, Finite, NumberOr, OneOrMany, Positive, parse};
 use stickbreak_numerics::seeds::Rng;
 
+use crate::variates::log_uniform;
 use crate::{Draws, Regression};
 pub use beta::{BetaPrior, BetaSettings};
 
@@ -77,7 +78,7 @@ impl InverseGamma {
 
 /// The logarithm of a Gamma(shape, 1) variate, which at a small shape would itself round to zero.
 pub fn log_gamma_variate(shape: f64, rng: &mut Rng) -> f64 {
-    rng.sample(unit_gamma(shape + 1.0)).ln() - rng.sample::<f64, _>(Exp1) / shape
+    rng.sample(unit_gamma(shape + 1.0)).ln() + log_uniform(rng) / shape
 }
 
 pub fn unit_gamma(shape: f64) -> Gamma<f64> {

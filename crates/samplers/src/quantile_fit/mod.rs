@@ -8,6 +8,7 @@ mod simplex;
 use nalgebra::{DMatrix, DVector};
 use stickbreak_input::BadInput;
 use stickbreak_numerics::linear::{residuals, row_lengths, take_rows, weighted_sum};
+use stickbreak_numerics::seeds::scatter;
 use stickbreak_numerics::statistics::order_statistic;
 use stickbreak_numerics::vector::sum_by;
 
@@ -129,10 +130,4 @@ impl<'a> QuantileFit<'a> {
         let y = DVector::from_iterator(vertex.rows.len(), vertex.rows.iter().map(|&row| self.y[row]));
         take_rows(self.x, &vertex.rows).lu().solve(&y).unwrap_or(vertex.beta)
     }
-}
-
-/// A fixed number in [0, 1) for each row, with no linear pattern that a covariate could share.
-pub fn scatter(row: usize) -> f64 {
-    let mixed = (row as u64 + 1).wrapping_mul(0x9E37_79B9_7F4A_7C15);
-    ((mixed ^ (mixed >> 31)).wrapping_mul(0xBF58_476D_1CE4_E5B9) >> 11) as i64 as f64 / (1u64 << 53) as f64
 }

@@ -1,11 +1,11 @@
 //! The update of G with every row visited, for any kernel and any fitted values.
 
-use rand::RngExt;
-use rand_distr::Exp1;
 use stickbreak_numerics::seeds::Rng;
+use stickbreak_numerics::vectorised;
 
 use super::{Kernel, Problem, RowSums};
 use crate::dirichlet::{Measure, Proposal};
+use crate::variates::log_uniform;
 
 pub struct Errors<K> {
     pub measures: Vec<Measure>,
@@ -19,16 +19,13 @@ impl<K: Kernel> Errors<K> {
     }
 
     /// Takes the exact rows' errors, and the bounded rows' fitted values.
-    pub fn place(
-        &mut self,
-        problem: &Problem<K>,
-        errors: impl Iterator<Item = f64>,
-        fitted: impl Iterator<Item = f64> + Clone,
-    ) {
+    pub fn place(&mut self, problem: &Problem<K>, errors: &[f64], fitted: &[f64]) {
         let ((_, lowers, uppers), quantile, per_unit) = (&problem.bounded, problem.quantile, 1.0 / problem.unit);
-        let distance = |error| if K::MEASURES.len() == 1 { Problem::<K>::distance(quantile, error) } else { error };
-        self.rows.distances.clear();
-        self.rows.distances.extend(errors.map(|error| (distance(error) * per_unit) as f32));
+        self.rows.distances.resize(errors.len(), 0.0);
+        vectorised!(for (distance, &error) in self.rows.distances.iter_mut().zip(errors) {
+            let own = if K::MEASURES.len() == 1 { Problem::<K>::distance(quantile, error) } else { error };
+            *distance = (own * per_unit) as f32;
+        });
         self.rows.set_bounds(
             lowers.iter().zip(uppers).zip(fitted).map(|((lower, upper), fitted)| (lower - fitted, upper - fitted)),
         );
@@ -49,18 +46,36 @@ impl<K: Kernel> Errors<K> {
         if self.measures.iter().any(|measure| measure.pinned) {
             return None;
         }
-        self.log_likelihood();
-        let (Self { measures, rows, proposal }, root) = (self, problem.process.rows.sqrt());
-        for (index, measure) in measures.iter_mut().enumerate() {
+        let (before, root) = (self.log_likelihood(), problem.process.rows.sqrt());
+        if !K::IS_SMOOTH {
             // Given their labels, many rows hold the weights still, and these moves must do more of the work.
-            for _ in 0..root.clamp(8.0, 60.0) as usize {
-                if measure.propose(&problem.process, 2.0 / root, rng, proposal)
-                    && rows.try_changes(index, &proposal.changes, -proposal.log_ratio - rng.sample::<f64, _>(Exp1))
+            self.walk(problem, root.clamp(8.0, 60.0) as usize, rng);
+            return Some(self.rows.log_likelihood);
+        }
+        // A run of moves on the grid is one proposal for the exact posterior (Liu, 2001, section 9.4).
+        let mut rough =
+            Self { measures: self.measures.clone(), rows: self.rows.binned(), proposal: Proposal::default() };
+        let start = rough.log_likelihood();
+        rough.walk(problem, (1.5 * root).clamp(8.0, 1000.0) as usize, rng);
+        std::mem::swap(&mut self.measures, &mut rough.measures);
+        let after = self.log_likelihood();
+        if (after - before) - (rough.rows.log_likelihood - start) > log_uniform(rng) {
+            return Some(after);
+        }
+        self.measures = rough.measures;
+        Some(before)
+    }
+
+    fn walk(&mut self, problem: &Problem<K>, moves: usize, rng: &mut Rng) {
+        let (Self { measures, rows, proposal }, finest) = (self, 2.0 / problem.process.rows.sqrt());
+        for index in 0..measures.len() {
+            for _ in 0..moves {
+                if measures[index].propose(&problem.process, finest, rng, proposal)
+                    && rows.attempt(measures, index, proposal, log_uniform(rng) - proposal.log_ratio)
                 {
-                    measure.accept(proposal);
+                    measures[index].accept(proposal);
                 }
             }
         }
-        Some(rows.log_likelihood)
     }
 }

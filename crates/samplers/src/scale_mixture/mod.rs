@@ -5,27 +5,28 @@
 //! the two sides share one G.
 
 mod errors;
+mod labels;
 mod law;
+mod rough;
 mod row_sums;
 
 use std::marker::PhantomData;
 
 use nalgebra::{DMatrix, DVector};
 use rand::RngExt;
-use rand_distr::StandardNormal;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use stickbreak_input::{BadInput, NumberOr, Positive, parse};
 use stickbreak_numerics::linear::{residuals, take_rows};
 use stickbreak_numerics::seeds::Rng;
-use stickbreak_numerics::statistics::order_statistic;
 
 use crate::dirichlet::{Atom, Measure, ProcessPrior};
 use crate::priors::{ALPHA_KEY, BETA_KEY, BetaPrior, BetaSettings, GammaPrior, check_shared};
-use crate::quantile_fit::QuantileFit;
+use crate::variates::normal;
 use crate::{Draw, Draws, Posterior, Question, Quotes, Regression, Sampler, ties};
 pub use errors::Errors;
 pub use law::{Law, sides_of};
+pub use rough::RoughQuantile;
 pub use row_sums::RowSums;
 
 pub const BELOW: usize = 0;
@@ -45,16 +46,16 @@ pub trait Kernel: Send + Sync + 'static {
     /// The default prior's mean of the base scale, over the median distance.
     const TYPICAL_SCALE: f64;
 
+    /// True where the density has no jump, so that a grid can stand in for the rows.
+    const IS_SMOOTH: bool;
+
     /// The distance of an error of size one on this side.
     fn stretch(quantile: f64, side: usize) -> f64;
 
     fn density(distance: f64, rate: f64) -> f64;
 
     /// The density over the rate, in single precision: the sampler's inner loop.
-    #[inline(always)]
-    fn shape(scaled_distance: f32) -> f32 {
-        Self::density(scaled_distance.into(), 1.0) as f32
-    }
+    fn shape(scaled_distance: f32) -> f32;
 
     /// The chance of a greater distance.
     fn tail(distance: f64, rate: f64) -> f64;
@@ -111,13 +112,8 @@ pub struct Problem<'a, K> {
 impl<'a, K: Kernel> Problem<'a, K> {
     pub fn new(data: &'a Regression, quantile: f64, prior: &Value) -> Result<Self, BadInput> {
         let (settings, standard) = (Settings::read(prior, data.width())?, &data.standard);
-        let start = QuantileFit::new(&standard.x, &standard.y).at_level(quantile)?;
-        let floor = standard.rounding();
-        let distances =
-            residuals(&standard.y, &standard.x, start.as_slice()).into_iter().map(|e| Self::distance(quantile, e));
-        let distances: Vec<f64> = distances.filter(|&distance| distance > floor).collect();
-        let bounds = ties::bounds(data, data.rows() - distances.len());
-        let unit = if distances.is_empty() { 1e3 * floor } else { order_statistic(distances, 0.5) };
+        let RoughQuantile { start, unit, bounds, .. } =
+            RoughQuantile::new(data, quantile, |error| Self::distance(quantile, error))?;
         let gamma = |shape, rate| NumberOr::Prior(GammaPrior { shape: Positive(shape), rate: Positive(rate) });
         let base_scale = settings.base_scale.unwrap_or(gamma(2.0, 2.0 / (K::TYPICAL_SCALE * unit)));
         let mut process = ProcessPrior::new(
@@ -126,7 +122,7 @@ impl<'a, K: Kernel> Problem<'a, K> {
             base_scale,
             data.rows(),
         );
-        process.least_base_scale = floor.min(1e-3 * process.centre().1);
+        process.least_base_scale = standard.rounding().min(1e-3 * process.centre().1);
 
         let rows: Vec<usize> = bounds.iter().map(|bounds| bounds.row).collect();
         let exact: Vec<usize> = (0..data.rows()).filter(|row| rows.binary_search(row).is_err()).collect();
@@ -163,7 +159,7 @@ impl<'a, K: Kernel> Problem<'a, K> {
         let (standard, width) = (&self.data.standard, self.data.width());
         let beta = match from {
             Some(draw) => standard.standard_coefficients(&draw.scalars[..width]),
-            None => self.start.map(|centre| centre + 3.0 * self.beta_spread() * rng.sample::<f64, _>(StandardNormal)),
+            None => self.start.map(|centre| centre + 3.0 * self.beta_spread() * normal(rng)),
         };
         let measures =
             self.starting_measures(from, residuals(&standard.y, &standard.x, beta.as_slice()).into_iter(), rng);

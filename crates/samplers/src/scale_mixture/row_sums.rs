@@ -2,22 +2,29 @@
 
 use std::marker::PhantomData;
 
-use rand::RngExt;
-use stickbreak_numerics::seeds::Rng;
-use stickbreak_numerics::vector::{sum_ln, sum_pairs};
+use stickbreak_numerics::elementary::ln;
+use stickbreak_numerics::vector::{LANES, sum_ln, sum_pairs};
 use stickbreak_numerics::vectorised;
 
 use super::{ABOVE, BELOW, Kernel, Problem, side_mass};
-use crate::dirichlet::{Atom, Measure};
+use crate::dirichlet::{Atom, Measure, Proposal};
+
+/// Rows whose sums are held in registers.
+const BLOCK: usize = 32;
+/// The grid is even in the bits of a distance plus this, with four nodes to an octave.
+const FIRST_OCTAVE: f32 = 0.125;
+const NODE_BITS: u32 = 21;
 
 /// Exact rows come first, then bounded ones.
 #[derive(Clone)]
 pub struct RowSums<K> {
     quantile: f64,
     /// Densities are multiplied by this, which keeps their products in range.
-    unit: f64,
+    pub unit: f64,
     /// Of the exact rows, in `unit`s. Where each side has its own G, those below zero are negative.
     pub distances: Vec<f32>,
+    /// Where the distances are nodes of a grid, how many rows each stands for.
+    counts: Vec<f64>,
     /// For each side, the nearest and farthest distance that each bounded row allows there.
     spans: [(Vec<f64>, Vec<f64>); 2],
     /// Each row's likelihood under the large atoms.
@@ -29,13 +36,19 @@ pub struct RowSums<K> {
 
 impl<K: Kernel> RowSums<K> {
     pub fn new(problem: &Problem<K>) -> Self {
+        Self::with_spans(problem.quantile, problem.unit, Default::default())
+    }
+
+    fn with_spans(quantile: f64, unit: f64, spans: [(Vec<f64>, Vec<f64>); 2]) -> Self {
+        let [totals, trial, counts] = Default::default();
         Self {
-            quantile: problem.quantile,
-            unit: problem.unit,
+            quantile,
+            unit,
             distances: Vec::new(),
-            spans: Default::default(),
-            totals: Vec::new(),
-            trial: Vec::new(),
+            counts,
+            spans,
+            totals,
+            trial,
             log_likelihood: 0.0,
             kernel: PhantomData,
         }
@@ -54,7 +67,7 @@ impl<K: Kernel> RowSums<K> {
         }
     }
 
-    fn rows(&self) -> usize {
+    pub fn rows(&self) -> usize {
         self.distances.len() + self.spans[0].0.len()
     }
 
@@ -62,37 +75,93 @@ impl<K: Kernel> RowSums<K> {
         if K::MEASURES.len() == 1 { BELOW..=ABOVE } else { measure..=measure }
     }
 
-    /// Adds one atom's part of the likelihood to `out`, which starts at row `first`.
-    fn add(&self, measure: usize, atom: Atom, first: usize, out: &mut [f64]) {
-        let (rate, skipped) = (1.0 / atom.scale, first.min(self.distances.len()));
-        let (exact, bounded) = out.split_at_mut(out.len().min(self.distances.len() - skipped));
-        vectorised!({
-            let is_shared = K::MEASURES.len() == 1;
-            let height =
-                atom.weight * self.unit * rate * if is_shared { 1.0 } else { side_mass(self.quantile, measure) };
-            let single_rate = (self.unit * if is_shared || measure == ABOVE { rate } else { -rate }) as f32;
-            // A loop of its own lets the kernel use every single-precision lane.
-            let mut shapes = [0.0; 256];
-            for (totals, distances) in
-                exact.chunks_mut(shapes.len()).zip(self.distances[skipped..].chunks(shapes.len()))
-            {
-                for (shape, distance) in shapes.iter_mut().zip(&distances[..totals.len()]) {
-                    let scaled = distance * single_rate;
-                    *shape = if is_shared || scaled.is_sign_positive() { K::shape(scaled) } else { 0.0 };
-                }
-                for (total, shape) in totals.iter_mut().zip(&shapes) {
-                    *total += height * f64::from(*shape);
-                }
+    /// The same rows with the exact ones shared between the nearest nodes of a grid, which gives nearly the same likelihood.
+    pub fn binned(&self) -> Self {
+        let place = |distance: f32| (distance + FIRST_OCTAVE).to_bits() - FIRST_OCTAVE.to_bits();
+        let last = self.distances.iter().map(|&distance| place(distance)).max().unwrap_or(0) >> NODE_BITS;
+        let mut bins = vec![[0u64; 2]; last as usize + 2];
+        for place in self.distances.iter().map(|&distance| place(distance)) {
+            let [rows, passed] = &mut bins[(place >> NODE_BITS) as usize];
+            (*rows, *passed) = (*rows + (1 << NODE_BITS), *passed + u64::from(place % (1 << NODE_BITS)));
+        }
+        let (mut binned, mut owed) = (Self::with_spans(self.quantile, self.unit, self.spans.clone()), 0);
+        for (node, [rows, passed]) in (0..).zip(bins) {
+            let count = rows - passed + std::mem::replace(&mut owed, passed);
+            if count > 0 {
+                binned.distances.push(f32::from_bits(FIRST_OCTAVE.to_bits() + (node << NODE_BITS)) - FIRST_OCTAVE);
+                binned.counts.push(count as f64 / f64::from(1 << NODE_BITS));
             }
+        }
+        // Whole vectors are faster than a remainder.
+        binned.distances.resize(binned.counts.len().next_multiple_of(LANES), 0.0);
+        binned.counts.resize(binned.distances.len(), 0.0);
+        binned
+    }
+
+    /// Adds these atoms' part of the likelihood to `out`, which starts at the exact row `first`.
+    fn add_exact(&self, measure: usize, atoms: &[Atom], first: usize, out: &mut [f64]) {
+        let is_shared = K::MEASURES.len() == 1;
+        let mass = if is_shared { 1.0 } else { side_mass(self.quantile, measure) };
+        let sign = if is_shared || measure == ABOVE { 1.0 } else { -1.0 };
+        vectorised!(for atoms in atoms.chunks(BLOCK) {
+            let mut terms = [(0.0, 0.0); BLOCK];
+            for (term, atom) in terms.iter_mut().zip(atoms) {
+                let rate = self.unit / atom.scale;
+                *term = ((atom.weight * mass * rate) as f32, (sign * rate) as f32);
+            }
+            let add = |distances: &[f32; BLOCK], totals: &mut [f64]| {
+                let mut sums = [0.0; BLOCK];
+                for &(height, rate) in &terms[..atoms.len()] {
+                    for (sum, distance) in sums.iter_mut().zip(distances) {
+                        let scaled = distance * rate;
+                        let shape =
+                            if K::MEASURES.len() == 1 || scaled.is_sign_positive() { K::shape(scaled) } else { 0.0 };
+                        *sum = height.mul_add(shape, *sum);
+                    }
+                }
+                totals.iter_mut().zip(sums).for_each(|(total, sum)| *total += f64::from(sum));
+            };
+            for (distances, totals) in self.distances[first..].chunks(BLOCK).zip(out.chunks_mut(BLOCK)) {
+                let mut padded = [0.0; BLOCK];
+                let whole = distances.first_chunk().unwrap_or_else(|| {
+                    padded[..distances.len()].copy_from_slice(distances);
+                    &padded
+                });
+                add(whole, totals);
+            }
+        });
+    }
+
+    /// The same from the bounded row `first`.
+    fn add_bounded(&self, measure: usize, atoms: &[Atom], first: usize, out: &mut [f64]) {
+        vectorised!(for atom in atoms {
             for side in Self::sides(measure) {
                 let (mass, (near, far)) = (atom.weight * side_mass(self.quantile, side), &self.spans[side]);
-                for ((total, &near), &far) in
-                    bounded.iter_mut().zip(&near[first - skipped..]).zip(&far[first - skipped..])
-                {
+                let rate = 1.0 / atom.scale;
+                for ((total, &near), &far) in out.iter_mut().zip(&near[first..]).zip(&far[first..]) {
                     *total += mass * (K::tail(near, rate) - K::tail(far, rate));
                 }
             }
         });
+    }
+
+    /// The same from any row.
+    pub fn add(&self, measure: usize, atoms: &[Atom], first: usize, out: &mut [f64]) {
+        let skipped = first.min(self.distances.len());
+        let (exact, bounded) = out.split_at_mut(out.len().min(self.distances.len() - skipped));
+        if !exact.is_empty() {
+            self.add_exact(measure, atoms, skipped, exact);
+        }
+        if !bounded.is_empty() {
+            self.add_bounded(measure, atoms, first - skipped, bounded);
+        }
+    }
+
+    fn log_product(&self, totals: &[f64]) -> f64 {
+        let (nodes, rows) = totals.split_at(self.counts.len());
+        let of_rows = if rows.is_empty() { 0.0 } else { sum_ln(rows) };
+        let of_rows = if of_rows.is_finite() { of_rows } else { rows.iter().map(|total| total.max(0.0).ln()).sum() };
+        of_rows + sum_pairs(nodes, &self.counts, |total, count| count * ln(total))
     }
 
     /// Sums afresh over these large atoms of each measure, and gives the log likelihood.
@@ -103,25 +172,30 @@ impl<K: Kernel> RowSums<K> {
         let mut totals = std::mem::take(&mut self.totals);
         totals.clear();
         totals.resize(self.rows(), 0.0);
-        for (measure, atoms) in measures.into_iter().enumerate() {
-            atoms.iter().for_each(|&atom| self.add(measure, atom, 0, &mut totals));
-        }
-        self.log_likelihood = log_product(&totals);
+        measures.into_iter().enumerate().for_each(|(measure, atoms)| self.add(measure, atoms, 0, &mut totals));
+        self.log_likelihood = self.log_product(&totals);
         self.totals = totals;
         self.log_likelihood
     }
 
-    /// Makes these changes to one measure, if they raise the log likelihood by more than `needed`.
-    pub fn try_changes(&mut self, measure: usize, changes: &[Atom], needed: f64) -> bool {
+    /// Takes a proposal for one measure, if it raises the log likelihood by more than `needed`.
+    pub fn attempt(&mut self, measures: &[Measure], moved: usize, proposal: &Proposal, needed: f64) -> bool {
         if self.rows() == 0 {
             return needed < 0.0;
         }
         let mut trial = std::mem::take(&mut self.trial);
         trial.clone_from(&self.totals);
-        changes.iter().for_each(|&atom| self.add(measure, atom, 0, &mut trial));
+        // Single precision is too coarse to take an atom away again, so only the bounded rows are changed in place.
+        let (exact, bounded) = trial.split_at_mut(self.distances.len());
+        exact.fill(0.0);
+        for (index, measure) in measures.iter().enumerate() {
+            self.add(index, if index == moved { &proposal.atoms } else { &measure.large }, 0, exact);
+        }
+        self.add(moved, &proposal.changes, exact.len(), bounded);
         // Where the changes take away all that a row had, only rounding error is left.
-        let emptied = sum_pairs(&trial, &self.totals, |after, before| f64::from(after < 1e-12 * before)) > 0.0;
-        let log_likelihood = if emptied { f64::NEG_INFINITY } else { log_product(&trial) };
+        let emptied =
+            sum_pairs(bounded, &self.totals[exact.len()..], |after, before| f64::from(after < 1e-12 * before));
+        let log_likelihood = if emptied > 0.0 { f64::NEG_INFINITY } else { self.log_product(&trial) };
         let accepted = log_likelihood - self.log_likelihood > needed;
         if accepted {
             std::mem::swap(&mut self.totals, &mut trial);
@@ -130,50 +204,4 @@ impl<K: Kernel> RowSums<K> {
         self.trial = trial;
         accepted
     }
-
-    /// Draws every row's label, and adds it to `counts`: by measure, then in the order of [`Measure::atoms`].
-    pub fn count_labels(&mut self, measures: &[Measure], counts: &mut [Vec<u64>], rng: &mut Rng) {
-        self.evaluate(measures.iter().map(|measure| &measure.large[..]));
-        // No row has more than this from the small atoms, so nearly all can pass them by.
-        let small = measures.iter().flat_map(|measure| &measure.small);
-        let bound: f64 = small.map(|atom| atom.weight * (1.0 + self.unit / atom.scale)).sum();
-        let mut marks: Vec<f64> = self.totals.iter().map(|total| rng.random::<f64>() * (total + bound)).collect();
-        for (row, mark) in marks.iter_mut().enumerate().filter(|(row, mark)| **mark >= self.totals[*row]) {
-            let (total, mut parts) = (self.totals[row], Vec::new());
-            for (index, measure) in measures.iter().enumerate() {
-                for (place, &atom) in measure.small.iter().enumerate() {
-                    let mut part = [parts.last().map_or(0.0, |&(_, _, so_far)| so_far)];
-                    self.add(index, atom, row, &mut part);
-                    parts.push((index, measure.large.len() + place, part[0]));
-                }
-            }
-            let actual = parts.last().map_or(0.0, |&(_, _, all)| all);
-            // The mark is uniform on the bound's part of its range, and the small atoms are owed a share of that.
-            if *mark - total < actual * (total + bound) / (total + actual) {
-                let chosen = rng.random::<f64>() * actual;
-                parts
-                    .iter()
-                    .find(|&&(_, _, so_far)| so_far > chosen)
-                    .into_iter()
-                    .for_each(|&(index, place, _)| counts[index][place] += 1);
-                *mark = f64::INFINITY;
-            } else {
-                *mark = rng.random::<f64>() * total;
-            }
-        }
-        let (mut running, mut labelled) = (vec![0.0; marks.len()], 0);
-        for (index, measure) in measures.iter().enumerate().filter(|_| !marks.is_empty()) {
-            for (place, &atom) in measure.large.iter().enumerate() {
-                self.add(index, atom, 0, &mut running);
-                let passed = sum_pairs(&running, &marks, |running, mark| f64::from(running > mark)) as u64;
-                counts[index][place] += passed.saturating_sub(labelled);
-                labelled = labelled.max(passed);
-            }
-        }
-    }
-}
-
-fn log_product(values: &[f64]) -> f64 {
-    let quick = sum_ln(values);
-    if quick.is_finite() { quick } else { values.iter().map(|value| value.max(0.0).ln()).sum() }
 }

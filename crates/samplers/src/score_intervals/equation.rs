@@ -8,8 +8,9 @@ use std::borrow::Cow;
 
 use nalgebra::{DMatrix, DVector};
 use stickbreak_numerics::linear::{residuals, take_rows, weighted_gram, weighted_sum};
+use stickbreak_numerics::seeds::scatter;
 
-use crate::quantile_fit::{QuantileFit, scatter};
+use crate::quantile_fit::QuantileFit;
 use crate::{Censored, Regression};
 
 pub struct Equation {

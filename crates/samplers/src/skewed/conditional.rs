@@ -10,17 +10,17 @@ use stickbreak_numerics::seeds::Rng;
 use stickbreak_numerics::special::normal_cdf;
 use stickbreak_numerics::vectorised;
 
+use super::likelihood::Parameters;
 use super::prior::Problem;
-use super::sampler::State;
 use super::sizes::draw_log_half_normal;
-use crate::clusters::{Atom, ScalarNormal, Summarised, Urn};
+use crate::clusters::{Atom, Divisible, ScalarNormal, Summarised, Urn};
 use crate::variates::truncated_normal;
 
 pub struct Clusters<'a> {
     bases: &'a [ScalarNormal],
     covariates: Vec<&'a [f64]>,
     leans: &'a [f64],
-    errors: Vec<f64>,
+    errors: &'a [f64],
     sigma2: f64,
     tau: f64,
 }
@@ -30,15 +30,15 @@ pub fn draw_atom(tau: f64, bases: &[ScalarNormal], rng: &mut Rng) -> Atom {
 }
 
 impl<'a> Clusters<'a> {
-    pub fn new(problem: &'a Problem, state: &State, leans: &'a [f64]) -> Self {
+    pub fn new(problem: &'a Problem, parameters: &Parameters, leans: &'a [f64], errors: &'a [f64]) -> Self {
         let columns = problem.data.covariates().take(problem.covariates.len());
         Self {
             bases: &problem.covariates,
             covariates: columns.map(|index| column(&problem.data.design, index)).collect(),
             leans,
-            errors: problem.errors(state),
-            sigma2: state.parameters.sigma2,
-            tau: state.parameters.tau,
+            errors,
+            sigma2: parameters.sigma2,
+            tau: parameters.tau,
         }
     }
 
@@ -113,6 +113,22 @@ impl Summarised for Clusters<'_> {
         }
     }
 
+    fn propose(&self, summary: &[f64], rng: &mut Rng) -> Atom {
+        [self.draw_size(summary, rng)]
+            .into_iter()
+            .chain(self.each(summary).flat_map(|(base, own)| base.propose(own, rng)))
+            .collect()
+    }
+
+    fn update(&self, summary: &[f64], atom: &mut Atom, rng: &mut Rng) {
+        atom[0] = self.draw_size(summary, rng);
+        for ((base, own), normal) in self.each(summary).zip(atom[1..].as_chunks_mut::<2>().0) {
+            *normal = base.updated(own, normal[0], rng);
+        }
+    }
+}
+
+impl Divisible for Clusters<'_> {
     /// The size itself, each covariate's mean and precision, and last the log of their joint height.
     fn guess(&self, summary: &[f64]) -> Vec<f64> {
         let ((mean, sd), mut height) = (self.size_given(summary), 0.0);
@@ -135,13 +151,6 @@ impl Summarised for Clusters<'_> {
             - 0.5 * (squares.sum::<f64>() + (self.errors[row] - self.leans[row] * guess[0]).powi(2) / self.sigma2)
     }
 
-    fn propose(&self, summary: &[f64], rng: &mut Rng) -> Atom {
-        [self.draw_size(summary, rng)]
-            .into_iter()
-            .chain(self.each(summary).flat_map(|(base, own)| base.propose(own, rng)))
-            .collect()
-    }
-
     /// The errors' own squares are left out: they are the same in every partition.
     fn log_evidence(&self, summary: &[f64], atom: &[f64]) -> f64 {
         let (mean, sd) = self.size_given(summary);
@@ -154,12 +163,5 @@ impl Summarised for Clusters<'_> {
         let covariates =
             self.each(summary).zip(atom[1..].chunks(2)).map(|((base, own), normal)| base.log_evidence(own, normal[1]));
         (2.0 * sd / self.tau.sqrt()).ln() + log_scaled_cdf + covariates.sum::<f64>()
-    }
-
-    fn update(&self, summary: &[f64], atom: &mut Atom, rng: &mut Rng) {
-        atom[0] = self.draw_size(summary, rng);
-        for ((base, own), normal) in self.each(summary).zip(atom[1..].as_chunks_mut::<2>().0) {
-            *normal = base.updated(own, normal[0], rng);
-        }
     }
 }

@@ -23,42 +23,41 @@ impl Problem<'_> {
         state.partition.labels.iter().map(|&label| sizes[label as usize]).collect()
     }
 
-    pub fn errors(&self, state: &State) -> Vec<f64> {
-        residuals(&state.y, &self.data.standard.x, state.parameters.beta.as_slice())
-    }
-
     /// Each row's theta or theta - 1. A censored response is drawn again with it.
-    fn draw_leans(&self, state: &mut State, rng: &mut Rng) -> Vec<f64> {
-        let (sizes, errors, Parameters { theta, sigma2, .. }) =
-            (self.sizes_by_row(state), self.errors(state), state.parameters.clone());
+    fn draw_leans(&self, state: &mut State, errors: &mut [f64], rng: &mut Rng) -> Vec<f64> {
+        let (sizes, Parameters { theta, sigma2, .. }) = (self.sizes_by_row(state), state.parameters.clone());
         let mut leans: Vec<f64> = sizes.iter().map(|_| rng.random::<u32>().into()).collect();
-        vectorised!(for ((lean, size), error) in leans.iter_mut().zip(&sizes).zip(&errors) {
+        vectorised!(for ((lean, size), error) in leans.iter_mut().zip(&sizes).zip(&*errors) {
             let odds_down = (1.0 - theta) * exp(-size * (error + (0.5 - theta) * size) / sigma2);
             *lean = if *lean / 2f64.powi(32) * (theta + odds_down) < theta { theta } else { theta - 1.0 };
         });
         for bounds in &self.data.censored {
             let (row, offset) = (bounds.row, self.data.standard.offset);
-            let mean = state.y[row] - errors[row] + leans[row] * sizes[row];
+            let line = state.y[row] - errors[row];
+            let mean = line + leans[row] * sizes[row];
             state.y[row] = truncated_normal(mean, sigma2.sqrt(), bounds.lower - offset, bounds.upper - offset, rng);
+            errors[row] = state.y[row] - line;
         }
         leans
     }
 
     pub fn update_given_labels(&self, state: &mut State, rng: &mut Rng) {
-        let mut leans = self.draw_leans(state, rng);
+        let mut errors = residuals(&state.y, &self.data.standard.x, state.parameters.beta.as_slice());
+        let mut leans = self.draw_leans(state, &mut errors, rng);
         if let Some(log_linear) = &self.log_linear {
-            self.update_log_linear(log_linear, state, &leans, rng);
+            self.update_log_linear(log_linear, state, &leans, &errors, rng);
         } else {
-            let (clusters, alpha) = (Clusters::new(self, state, &leans), state.parameters.alpha);
-            let is_conditional = self.kind == super::CONDITIONAL;
-            if is_conditional {
+            let (clusters, alpha) = (Clusters::new(self, &state.parameters, &leans, &errors), state.parameters.alpha);
+            if self.kind == super::CONDITIONAL {
                 state.partition.relabel(&clusters, alpha, rng);
+                state.partition.split_merge_and_update(&clusters, alpha, rng);
+            } else {
+                state.partition.update_atoms(&clusters, rng);
             }
-            state.partition.update_clusters(&clusters, usize::from(is_conditional), alpha, rng);
             let squares = state.partition.atoms.iter().map(|atom| (2.0 * atom[0]).exp()).sum();
             state.parameters.tau = draw_variance(self.tau, state.partition.atoms.len(), squares, rng);
         }
-        self.slide_theta(state, &mut leans, rng);
+        self.slide_theta(state, &mut leans, &errors, rng);
         let (x, rows, sizes) = (&self.data.standard.x, self.data.rows(), self.sizes_by_row(state));
         let shifted: Vec<f64> =
             state.y.iter().zip(&leans).zip(sizes).map(|((y, lean), size)| y - lean * size).collect();

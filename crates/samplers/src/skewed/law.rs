@@ -24,6 +24,8 @@ pub struct Stored {
     base: Vec<f64>,
     atoms: Vec<f64>,
     atom_length: usize,
+    /// Each atom's weight and size at no x. The conditional model has the log of the weight times the covariates' greatest density.
+    constants: Vec<(f64, f64)>,
 }
 
 impl Stored {
@@ -39,6 +41,10 @@ impl Stored {
             let bases: Vec<_> = measure.base.chunks(4).map(ScalarNormal::from_values).collect();
             (1 + 2 * bases.len(), measure.expand(alpha, data.rows(), |rng| draw_atom(tau, &bases, rng)))
         };
+        let constants = |own: &[f64]| {
+            let heights = own[2..].chunks(2).map(|normal| log_normal_density(0.0, 0.0, normal[1]));
+            (if kind == CONDITIONAL { own[0].ln() + heights.sum::<f64>() } else { own[0] }, exp(own[1].min(200.0)))
+        };
         let (covariates, base) = (data.covariates(), measure.base.to_vec());
         Self {
             kind,
@@ -49,6 +55,7 @@ impl Stored {
             alpha,
             tau,
             base,
+            constants: atoms.chunks(atom_length + 1).map(constants).collect(),
             atoms,
             atom_length,
         }
@@ -65,20 +72,17 @@ impl Stored {
         let (x, up, down) = (&x[self.covariates.clone()], self.theta, 1.0 - self.theta);
         let (log_up, log_down) = (up.ln(), down.ln());
         out.clear();
-        for (weight, atom) in self.atoms() {
-            let (mut log_size, mut weights) = (atom[0], [weight * up, weight * down]);
+        for (&(weight, mut size), (_, atom)) in self.constants.iter().zip(self.atoms()) {
+            let mut weights = [weight * up, weight * down];
             if self.kind == DEPENDENT {
                 let (centres, spreads) = self.base[2 * atom.len()..].split_at(x.len());
-                log_size += (0..x.len())
-                    .map(|index| atom[1 + index] * (x[index] - centres[index]) / spreads[index])
-                    .sum::<f64>();
+                let rises = (0..x.len()).map(|index| atom[1 + index] * (x[index] - centres[index]) / spreads[index]);
+                size = exp((atom[0] + rises.sum::<f64>()).min(200.0));
             } else if self.kind == CONDITIONAL {
-                let densities =
-                    x.iter().zip(atom[1..].chunks(2)).map(|(&x, normal)| log_normal_density(x, normal[0], normal[1]));
-                let log_weight = weight.ln() + densities.sum::<f64>();
+                let squares = x.iter().zip(atom[1..].chunks(2)).map(|(x, normal)| (x - normal[0]).powi(2) / normal[1]);
+                let log_weight = weight - 0.5 * squares.sum::<f64>();
                 weights = [log_weight + log_up, log_weight + log_down];
             }
-            let size = exp(log_size.min(200.0));
             out.push(Component { weight: weights[0], mean: line + up * size, rate });
             out.push(Component { weight: weights[1], mean: line - down * size, rate });
         }

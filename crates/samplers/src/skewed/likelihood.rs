@@ -13,9 +13,6 @@ use super::sizes::Size;
 use crate::clusters::{BELL_RATE, Partition, Summable, Summed, bell, padded};
 use crate::variates::log_add;
 
-/// To either side of zero. A row beyond them stays as it is.
-const BINS: usize = 160;
-
 #[derive(Clone)]
 pub struct Parameters {
     /// In standard coordinates.
@@ -103,30 +100,8 @@ impl<'a> View<'a> {
     }
 
     /// Nearly the same likelihood from a grid of this spacing, for moves of constant sizes and the intercept alone.
-    ///
-    /// The pinned rows come first, in their order.
-    pub fn binned(&self, spacing: f64, pinned: &[(usize, usize)]) -> Self {
-        let (spacing, mut free) = ((spacing / self.problem.unit) as f32, self.errors[..self.rows].to_vec());
-        let mut entries: Vec<(f32, f64)> =
-            pinned.iter().map(|&(row, _)| (std::mem::replace(&mut free[row], f32::NAN), 1.0)).collect();
-        let mut bins = [0.0; 2 * BINS + 1];
-        for error in free.into_iter().filter(|error| !error.is_nan()) {
-            let place = f64::from(error / spacing) + BINS as f64;
-            if !(1.0..(2 * BINS - 1) as f64).contains(&place) {
-                entries.push((error, 1.0));
-                continue;
-            }
-            // Quadratic interpolation keeps the errors' mean and variance.
-            let nearest = (place + 0.5) as usize;
-            let gap = place - nearest as f64;
-            bins[nearest - 1] += 0.5 * gap * (gap - 1.0);
-            bins[nearest] += 1.0 - gap * gap;
-            bins[nearest + 1] += 0.5 * gap * (gap + 1.0);
-        }
-        let used = bins.into_iter().enumerate().filter(|(_, count)| *count != 0.0);
-        entries.extend(used.map(|(place, count)| ((place as f32 - BINS as f32) * spacing, count)));
-        entries.resize(padded(entries.len()), (0.0, 0.0));
-        let (errors, counts): (Vec<f32>, Vec<f64>) = entries.into_iter().unzip();
+    pub fn binned(&self, spacing: f64, sizes: &Summed<Arc<Size>>) -> Self {
+        let (errors, counts) = sizes.grid(&self.errors[..self.rows], (spacing / self.problem.unit) as f32);
         Self {
             problem: self.problem,
             rows: errors.len(),

@@ -88,7 +88,7 @@ const fn model<const KIND: u8>(
         estimand: if KIND == PLAIN { Estimand::Shift } else { Estimand::Law },
         covariates: Covariates::Linear,
         of_logarithm: false,
-        revision: 2,
+        revision: 3,
         fitting: Fitting::Bayesian(Bayesian {
             check_prior: |prior, width| Settings::read(prior, width).map(drop),
             posterior: |data, _, prior| Ok(Box::new(Problem::new(data, KIND, prior)?)),

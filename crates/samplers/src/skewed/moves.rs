@@ -8,7 +8,7 @@ use stickbreak_numerics::seeds::Rng;
 
 use super::likelihood::{Parameters, Point};
 use super::walker::Walker;
-use crate::variates::{choose, normal, size_between};
+use crate::variates::{normal, size_between};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Move {
@@ -72,8 +72,7 @@ impl Walker<'_> {
             Move::AllSizes if rng.random_bool(0.7) => self.lift(to, 1.0, size_between(0.05, 3.0, rng) * normal(rng)),
             Move::AllSizes => self.reflect(to),
             Move::OneSize => {
-                let (weight, size) =
-                    &mut to.sizes.large[choose(self.point.sizes.large.iter().map(|(weight, _)| weight.sqrt()), rng)];
+                let (weight, size) = &mut to.sizes.large[self.point.sizes.by_root_weight(rng)];
                 *size = problem.nudged(size, step * (0.3 / weight.sqrt()).clamp(0.5, 2.0), rng);
                 Some(0.0)
             }

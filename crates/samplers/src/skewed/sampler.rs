@@ -40,7 +40,7 @@ impl Problem<'_> {
         let mut walker = Walker::new(self, view, point, state.settling);
         if self.kind == PLAIN && self.data.standard.has_intercept {
             let spacing = state.low_sigma / FINENESS * (200.0 / self.data.rows() as f64).powf(0.2);
-            let binned = view.binned(spacing, &walker.point.sizes.pinned);
+            let binned = view.binned(spacing, &walker.point.sizes);
             run_binned(&mut walker, &binned, rng);
         } else {
             (0..if self.kind == DEPENDENT { STEPS / 2 } else { STEPS }).for_each(|_| walker.step(rng));
@@ -108,10 +108,8 @@ impl Problem<'_> {
     }
 }
 
-/// A run of moves on the binned errors is one proposal for the exact posterior (Liu, 2001, section 9.4).
 fn run_binned<'a>(exact: &mut Walker<'a>, binned: &View<'a>, rng: &mut Rng) {
-    let mut start = exact.point.clone();
-    start.sizes.pinned.iter_mut().enumerate().for_each(|(place, (row, _))| *row = place);
+    let start = Point { parameters: exact.point.parameters.clone(), sizes: exact.point.sizes.on_grid() };
     let mut rough = Walker::new(exact.problem, binned, start, exact.settling);
     let before = rough.log_density;
     // A binned move costs the same at any number of rows, and the rest of a sweep does not.

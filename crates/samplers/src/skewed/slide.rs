@@ -21,10 +21,10 @@ struct Lobe {
 }
 
 impl Problem<'_> {
-    pub fn slide_theta(&self, state: &mut State, leans: &mut [f64], rng: &mut Rng) {
+    pub fn slide_theta(&self, state: &mut State, leans: &mut [f64], errors: &[f64], rng: &mut Rng) {
         let (first, precision) = (state.parameters.theta, state.parameters.sigma2.recip());
         let (mut lobes, mut counts) = (vec![[Lobe::default(); 2]; state.partition.atoms.len()], [0.0; 2]);
-        let rows = state.partition.labels.iter().zip(&*leans).zip(self.sizes_by_row(state)).zip(self.errors(state));
+        let rows = state.partition.labels.iter().zip(&*leans).zip(self.sizes_by_row(state)).zip(errors);
         for (((&label, lean), size), error) in rows {
             let (sign, shift) = (usize::from(*lean < 0.0), lean * size);
             let lobe = &mut lobes[label as usize][sign];

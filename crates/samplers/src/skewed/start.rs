@@ -65,7 +65,7 @@ impl Problem<'_> {
         let mut state = self.state(parameters, Partition::new(sizes.iter().map(atom).collect(), partition.labels));
         if self.kind == CONDITIONAL {
             let (leans, plain) = (vec![0.0; errors.len()], state.partition.atoms.clone());
-            state.partition.fit_atoms(&Clusters::new(self, &state, &leans), rng);
+            state.partition.fit_atoms(&Clusters::new(self, &state.parameters, &leans, &errors), rng);
             state.partition.atoms.iter_mut().zip(plain).for_each(|(own, plain)| own[0] = plain[0]);
         }
         state

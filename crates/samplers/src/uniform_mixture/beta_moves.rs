@@ -5,7 +5,6 @@
 //! its scale. That is a translation of the log weights, under which their prior is invariant.
 
 use rand::RngExt;
-use rand_distr::Exp1;
 use stickbreak_numerics::elementary::{exp, exp_negative_single};
 use stickbreak_numerics::seeds::Rng;
 use stickbreak_numerics::vectorised;
@@ -15,6 +14,7 @@ use super::sampler::State;
 use super::steps::Place;
 use crate::dirichlet::{Atom, sort_by_scale};
 use crate::scale_mixture::{ABOVE, BELOW, Problem};
+use crate::variates::{choose, log_uniform};
 
 /// The places that each edge chooses among.
 const CANDIDATES: usize = 8;
@@ -139,12 +139,8 @@ impl Problem<'_, Uniform> {
                     now,
                     scales: std::array::from_fn(|at| atom.scale + (at as f64 - now as f64) * SPACING * step.abs()),
                 };
-                let (chances, mut mark) = (lattice.chances(state, to, side, atoms), rng.random::<f64>());
-                let chosen = chances.iter().position(|chance| {
-                    mark -= chance;
-                    mark < 0.0
-                });
-                let chosen = chosen.unwrap_or(now);
+                let chances = lattice.chances(state, to, side, atoms);
+                let chosen = choose(chances.into_iter(), rng);
                 scales[index] = lattice.scales[chosen];
                 ratio /= chances[chosen];
                 lattices.push(lattice);
@@ -189,7 +185,7 @@ impl Problem<'_, Uniform> {
         self.evaluate(state, to, [&atoms[BELOW], &atoms[ABOVE]]);
         log_ratio +=
             self.beta.log_density(&self.beta_at(state, to)) - self.beta.log_density(&self.beta_at(state, state.place));
-        let accepted = log_ratio + state.spare.log() - state.current.log() > -rng.sample::<f64, _>(Exp1);
+        let accepted = log_ratio + state.spare.log() - state.current.log() > log_uniform(rng);
         if accepted {
             std::mem::swap(&mut state.current, &mut state.spare);
             state.measures.iter_mut().zip(atoms).for_each(|(measure, atoms)| measure.large = atoms);

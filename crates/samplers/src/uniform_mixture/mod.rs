@@ -23,7 +23,7 @@ pub const MODEL: Model = Model {
     estimand: Estimand::Quantile,
     covariates: Covariates::Linear,
     of_logarithm: false,
-    revision: 1,
+    revision: 2,
     fitting: Fitting::Bayesian(Bayesian {
         check_prior: |prior, width| Settings::read(prior, width).map(drop),
         posterior: |data, levels, prior| Ok(Box::new(Problem::<Uniform>::new(data, levels[0], prior)?)),
@@ -38,6 +38,7 @@ pub struct Uniform;
 impl Kernel for Uniform {
     const MEASURES: &[&str] = &["[below]", "[above]"];
     const TYPICAL_SCALE: f64 = 3.0;
+    const IS_SMOOTH: bool = false;
 
     #[inline(always)]
     fn stretch(_: f64, _: usize) -> f64 {
@@ -47,6 +48,11 @@ impl Kernel for Uniform {
     #[inline(always)]
     fn density(distance: f64, rate: f64) -> f64 {
         if distance * rate < 1.0 { rate } else { 0.0 }
+    }
+
+    #[inline(always)]
+    fn shape(scaled_distance: f32) -> f32 {
+        if scaled_distance < 1.0 { 1.0 } else { 0.0 }
     }
 
     #[inline(always)]

@@ -1,8 +1,6 @@
 //! The sweep: labels and hyperparameters, then the edges and beta in turn, one coefficient's line at a time.
 
 use nalgebra::DVector;
-use rand::RngExt;
-use rand_distr::Exp1;
 use stickbreak_numerics::linear::{column, residuals};
 use stickbreak_numerics::seeds::Rng;
 
@@ -11,11 +9,12 @@ use super::beta_moves::StepSize;
 use super::steps::{Line, Place, Steps, count_labels};
 use crate::dirichlet::{Atom, Measure, Proposal};
 use crate::scale_mixture::{ABOVE, BELOW, Problem, RowSums, side_mass};
+use crate::variates::log_uniform;
 use crate::{Draw, Draws, Sampler};
 
 /// On each line: up to this many turns of a slope move, some edge moves and an intercept move.
 const ROUNDS: usize = 4;
-const EDGE_MOVES: usize = 8;
+const EDGE_MOVES: usize = 6;
 /// An edge's place is seldom known to within fewer rows than this.
 const FINEST_ROWS: f64 = 8.0;
 
@@ -110,8 +109,8 @@ impl Problem<'_, Uniform> {
         }
         let (old, new) = (&mut current.steps[side], &mut spare.steps[side]);
         new.fill(line, *place, side, self.quantile, &proposal.atoms, Some(old));
-        let needed = old.log_likelihood - new.log_likelihood - proposal.log_ratio - rng.sample::<f64, _>(Exp1);
-        if needed < f64::INFINITY && current.bounded.try_changes(side, &proposal.changes, needed) {
+        let needed = old.log_likelihood - new.log_likelihood - proposal.log_ratio + log_uniform(rng);
+        if needed < f64::INFINITY && current.bounded.attempt(measures, side, proposal, needed) {
             std::mem::swap(old, new);
             measures[side].accept(proposal);
         }
@@ -129,8 +128,8 @@ impl Sampler for Problem<'_, Uniform> {
         let (beta, measures) = self.starting_state(from, rng);
         let likelihood = Likelihood { steps: Default::default(), bounded: RowSums::new(self) };
         State {
-            slope_steps: vec![StepSize::new(0.5 * self.beta_spread(), 0.25); beta.len()],
-            shift_step: StepSize::new(self.beta_spread(), 0.35),
+            slope_steps: vec![StepSize::new(0.5 * self.beta_spread(), 0.15); beta.len()],
+            shift_step: StepSize::new(self.beta_spread(), 0.25),
             beta,
             measures,
             side_rows: [BELOW, ABOVE].map(|side| side_mass(self.quantile, side) * self.exact.1.len() as f64),

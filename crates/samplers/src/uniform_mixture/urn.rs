@@ -4,12 +4,12 @@
 //! urn's base-measure term keeps it away from zero. Labels are not stored, so they are drawn here
 //! from G, each by a fixed number that the row and the draw determine.
 
+use stickbreak_numerics::seeds::scatter;
 use stickbreak_numerics::special::{gamma_cdf, normal_cdf};
 
 use super::Uniform;
 use crate::dirichlet::Atom;
 use crate::locations::Locations;
-use crate::quantile_fit::scatter;
 use crate::scale_mixture::{ABOVE, BELOW, Kernel, side_mass, sides_of};
 use crate::{Draws, LeftOut, Regression};
 

@@ -4,8 +4,6 @@
 //! So x'beta is the p-th quantile of log time, and the Weibull's shape is 1 / sigma.
 
 use nalgebra::DVector;
-use rand::RngExt;
-use rand_distr::StandardNormal;
 use serde_json::Value;
 use stickbreak_input::{BadInput, NumberOr, Positive};
 use stickbreak_numerics::elementary::exp;
@@ -16,6 +14,7 @@ use stickbreak_numerics::vector::{add_scaled, sum_pairs};
 use crate::locations::Locations;
 use crate::moves::Learned;
 use crate::priors::{BETA_KEY, BetaPrior, InverseGamma, LocationScale, SIGMA_KEY};
+use crate::variates::normal;
 use crate::{
     Bayesian, Covariates, Draw, Draws, Estimand, Fitting, Model, Posterior, PredictiveLaw, Regression, Sampler,
 };
@@ -134,7 +133,7 @@ impl Sampler for Weibull<'_> {
             Some(draw) => {
                 self.data.standard.standard_coefficients(&draw.scalars[..width]).push(draw.scalars[width].ln())
             }
-            None => &self.centre + spreads.map(|spread| 2.5 * spread * rng.sample::<f64, _>(StandardNormal)),
+            None => &self.centre + spreads.map(|spread| 2.5 * spread * normal(rng)),
         };
         let [centre, spreads, value] =
             [&self.centre, &spreads, &value].map(|vector| vector.rows(0, dimension).into_owned());

@@ -2,8 +2,8 @@ use std::path::PathBuf;
 
 use clap::Args;
 use clap::builder::PossibleValuesParser;
-use stickbreak::report::{MEASURES, benchmark_sheet, measure_sheet};
-use stickbreak::study::{StoredStudy, paired_differences};
+use stickbreak::report::{benchmark_sheet, measure_sheet};
+use stickbreak::study::{StoredStudy, measure_names, paired_differences};
 use stickbreak::{BadInput, Error};
 
 use super::OutputFile;
@@ -19,7 +19,7 @@ pub struct Table {
     /// A study's folder
     folder: PathBuf,
     /// The columns [default: bias, empirical_se, model_se, rmse, coverage, width]
-    #[arg(long, value_delimiter = ',', value_parser = PossibleValuesParser::new(MEASURES))]
+    #[arg(long, value_delimiter = ',', value_parser = PossibleValuesParser::new(measure_names()))]
     measures: Vec<String>,
     /// Show each other method's paired difference from this one
     #[arg(long, value_name = "METHOD")]

@@ -13,6 +13,7 @@ use stickbreak_diagnostics::{Summary, summarise};
 use stickbreak_input::TomlFile;
 use stickbreak_numerics::seeds::Key;
 use stickbreak_numerics::statistics::order_statistic;
+use stickbreak_runner::DEFAULT_SEED;
 
 use crate::support::{Scratch, assert_near, changed, plan_in_memory, simulated};
 
@@ -39,8 +40,12 @@ fn for_each_model(check: impl Fn(&Model, Bayesian) + Sync) {
 }
 
 fn plan(case: &Path, draws: usize) -> FitPlan {
+    plan_with_seed(case, draws, DEFAULT_SEED)
+}
+
+fn plan_with_seed(case: &Path, draws: usize, seed: u64) -> FitPlan {
     let mut table = TomlFile::read(&case.join("fit.toml")).unwrap().value;
-    table["draws"] = draws.into();
+    (table["draws"], table["seed"]) = (draws.into(), seed.into());
     let mut config = FitConfig::read(&table, MODELS).unwrap();
     let dataset = config.load(case).unwrap();
     FitPlan::new(config, dataset).unwrap()
@@ -96,10 +101,18 @@ fn check_exact(case: &Path, draws: usize) {
             check(&exact.to_string(), &summarise(&values, 4, 0.9), exact);
         }
     }
-    let (own, exact) = (fit.cpo[0].lpml(), expected["lpml"]["value"].as_f64().unwrap());
+    // Free curves give one fit's LPML an sd of about 0.06, too near the limit, so four are averaged.
+    let (mut log_cpo, fits) =
+        (fit.cpo[0].log_cpo.clone(), if plan.config.method.model.covariates == Covariates::Smooth { 4 } else { 1 });
+    for done in 1..fits {
+        let other = plan_with_seed(case, draws, DEFAULT_SEED + done);
+        let pairs = log_cpo.iter_mut().zip(other.run(&Unwatched).unwrap().cpo.remove(0).log_cpo);
+        pairs.for_each(|(mean, own)| *mean += (own - *mean) / (done + 1) as f64);
+    }
+    let (own, exact) = (log_cpo.iter().sum::<f64>(), expected["lpml"]["value"].as_f64().unwrap());
     // Importance sampling cannot leave out a row with a heavy Pareto k, and says so. Where that matters, the row is refitted.
     let heavy = (0..plan.dataset.rows.len()).filter(|&row| (own - exact).abs() > 0.1 && fit.cpo[0].pareto_k[row] > 0.6);
-    let own = heavy.fold(own, |own, row| own - fit.cpo[0].log_cpo[row] + refitted_log_cpo(&plan, row));
+    let own = heavy.fold(own, |own, row| own - log_cpo[row] + refitted_log_cpo(&plan, row));
     assert!((own - exact).abs() <= 0.1, "{}: the LPML is {own}, not {exact}", case.display());
 }
 

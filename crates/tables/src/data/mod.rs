@@ -155,7 +155,7 @@ impl Data {
                 }
                 None => continue,
             };
-            let row = texts.codes.iter().position(|&own| own == Some(code as u32)).unwrap_or(0);
+            let row = texts.first_row(code);
             return Err(self.fault(row, name, problem).help(format!("correct or empty the cell, {or_factor}")));
         }
         Ok(())
@@ -196,7 +196,7 @@ fn choose_columns(header: &[String], request: &Request) -> Result<Vec<(String, u
                     header.iter().map(|name| shorten(name.trim())).filter(|name| !name.is_empty()).collect();
                 let help = match names.iter().all(|name| numbers::is_number(name)) {
                     true => "the first row must name the columns".to_owned(),
-                    false => suggest(wanted, &names.iter().map(String::as_str).collect::<Vec<_>>()),
+                    false => suggest(wanted, &names),
                 };
                 Err(BadInput::new(format!("there is no column `{wanted}`")).help(help))
             }

@@ -18,7 +18,7 @@ pub(super) fn to_text(bytes: &[u8], request: &Request) -> Result<String, BadInpu
     let mut names: Vec<String> = sheets.map(|sheet| sheet.name.clone()).collect();
     if let Some(sheet) = &request.sheet {
         if !names.contains(sheet) {
-            let help = suggest(sheet, &names.iter().map(String::as_str).collect::<Vec<_>>());
+            let help = suggest(sheet, &names);
             return Err(BadInput::new(format!("there is no sheet `{sheet}`")).help(help));
         }
         names = vec![sheet.clone()];

@@ -148,9 +148,9 @@ fn places(
 ) -> Result<Vec<usize>, BadInput> {
     let place = |(code, text): (usize, &String)| {
         levels.iter().position(|level| level == text).ok_or_else(|| {
-            let row = texts.codes.iter().position(|&own| own == Some(code as u32)).unwrap_or(0);
+            let row = texts.first_row(code);
             data.fault(row, variable.columns()[0], format_args!("the level {text:?} {absence}"))
-                .help(suggest(text, &levels.iter().map(String::as_str).collect::<Vec<_>>()))
+                .help(suggest(text, levels))
         })
     };
     texts.levels.iter().enumerate().map(place).collect()
