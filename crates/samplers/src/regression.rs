@@ -11,9 +11,9 @@ use stickbreak_numerics::seeds::Rng;
 use stickbreak_numerics::statistics::{mean, order_statistic, variance};
 use stickbreak_numerics::vector::dot;
 
-use crate::PredictiveLaw;
 use crate::quantile_fit::QuantileFit;
 use crate::standard::{Standard, orthonormalise};
+use crate::{PredictiveLaw, ties};
 
 /// A response that is known only to lie between two bounds, one of which may be infinite.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -135,6 +135,12 @@ impl Regression {
     /// Nothing for a row whose response is known exactly.
     pub fn censoring(&self, row: usize) -> Option<&Censored> {
         self.censored.binary_search_by_key(&row, |censored| censored.row).ok().map(|found| &self.censored[found])
+    }
+
+    /// The step to which the exact responses look rounded, where their ties are many.
+    pub fn rounding_step(&self) -> Option<f64> {
+        let exact = (0..self.rows()).filter(|&row| self.censoring(row).is_none());
+        ties::rounding_step(exact.map(|row| self.response[row]).collect())
     }
 
     /// `beta[Intercept]`, `beta[x]`, ...

@@ -7,9 +7,6 @@ use stickbreak_numerics::statistics::order_statistic;
 
 use crate::{Censored, Regression};
 
-pub const WARNING: &str =
-    "many responses are tied, so each is taken as rounded: it is known only to within half the gap to the next value";
-
 /// Fewer equal values than this can be chance.
 const TIED: usize = 3;
 
@@ -36,6 +33,12 @@ pub fn rounding_step(mut values: Vec<f64>) -> Option<f64> {
 
 fn nearest_gap(gaps: &[f64], place: usize) -> Option<f64> {
     gaps[place.saturating_sub(1)..gaps.len().min(place + 1)].iter().copied().reduce(f64::min)
+}
+
+/// Nothing unless some of the `bounded` rows are so by their ties.
+pub fn warning(data: &Regression, bounded: usize) -> Option<String> {
+    const WARNING: &str = "many responses are tied, so each is taken as rounded: it is known only to within half the gap to the next value";
+    (bounded > data.censored.len()).then(|| WARNING.to_owned())
 }
 
 /// The censored rows; and where ties are many, every other row with the interval that it was rounded from.

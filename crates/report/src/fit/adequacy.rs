@@ -5,7 +5,7 @@ use stickbreak_numerics::special::normal_quantile;
 use stickbreak_numerics::statistics::{evenly, kaplan_meier, sorted_quantile};
 use stickbreak_runner::Error;
 use stickbreak_runner::fit::{Prediction, StoredFit, StoredLevel};
-use stickbreak_samplers::Covariates;
+use stickbreak_samplers::{Covariates, PredictiveLaw, Regression};
 
 use super::{MOST_DOTS, is_quantile, shown_curves, spread_out};
 use crate::plot::{Colour, Figure, Mark, Panel, dodge, histogram};
@@ -31,6 +31,29 @@ struct LevelCheck<'a> {
     shares: Vec<(f64, usize)>,
     /// Kolmogorov's distance of the predictive probabilities from uniform, with the number of rows behind it.
     distance: Option<(f64, usize)>,
+}
+
+/// Of the rows' predictive probabilities from uniform, with the number of events. They are of lesser values if `sign` is positive.
+fn kolmogorov_distance(
+    data: &Regression,
+    (law, draws): (&dyn PredictiveLaw, usize),
+    rows: impl Iterator<Item = (usize, bool)>,
+    sign: f64,
+) -> (f64, usize) {
+    let (mut values, step) = (vec![0.0; draws], data.rounding_step().unwrap_or(0.0));
+    let transform = |(row, is_event): (usize, bool)| {
+        // Rounded responses would fail any smooth law, so each is spread over its interval.
+        let y = data.response[row] + if is_event { step * (scatter(row) - 0.5) } else { 0.0 };
+        let (lower, upper) = if sign > 0.0 { (f64::NEG_INFINITY, y) } else { (y, f64::INFINITY) };
+        law.log_probability(&data.row(row), lower, upper, &mut values);
+        (values.iter().map(|value| value.exp()).sum::<f64>() / draws as f64, is_event)
+    };
+    let transformed: Vec<_> = rows.map(transform).collect();
+    let events = transformed.iter().filter(|(_, event)| *event).count();
+    // Under censoring the last steps rest on very few rows.
+    let steps = kaplan_meier(transformed);
+    let reliable = if data.censored.is_empty() { steps.len() } else { steps.len() * 4 / 5 };
+    (steps[..reliable].iter().map(|(at, beyond)| (1.0 - beyond - at).abs()).fold(0.0, f64::max), events)
 }
 
 impl<'a> Checks<'a> {
@@ -71,24 +94,11 @@ impl<'a> Checks<'a> {
                 order.chunks(rows.len().div_ceil(GROUPS)).filter(|_| rows.len() >= 10 * GROUPS && data.width() > 1);
             let shares = [&order[..]].into_iter().chain(groups).map(share).collect();
 
-            let distance = fit
-                .law(level, &Prediction { draws: Some(50), ..Prediction::default() })?
-                .filter(|_| quantile == level.quantile)
-                .map(|(law, draws)| {
-                    let mut values = vec![0.0; draws];
-                    let mut transform = |at: usize| {
-                        let (x, y) = (data.row(rows[at]), data.response[rows[at]]);
-                        let (lower, upper) = if sign > 0.0 { (f64::NEG_INFINITY, y) } else { (y, f64::INFINITY) };
-                        law.log_probability(&x, lower, upper, &mut values);
-                        (values.iter().map(|value| value.exp()).sum::<f64>() / draws as f64, is_event(at))
-                    };
-                    let transformed: Vec<_> = spread_out(rows.len(), 2000).into_iter().map(&mut transform).collect();
-                    let events = transformed.iter().filter(|(_, event)| *event).count();
-                    // Under censoring the last steps rest on very few rows.
-                    let steps = kaplan_meier(transformed);
-                    let reliable = if data.censored.is_empty() { steps.len() } else { steps.len() * 4 / 5 };
-                    (steps[..reliable].iter().map(|(at, beyond)| (1.0 - beyond - at).abs()).fold(0.0, f64::max), events)
-                });
+            let law = fit.law(level, &Prediction { draws: Some(50), ..Prediction::default() })?;
+            let distance = law.filter(|_| quantile == level.quantile).map(|(law, draws)| {
+                let checked = spread_out(rows.len(), 2000).into_iter().map(|at| (rows[at], is_event(at)));
+                kolmogorov_distance(data, (&*law, draws), checked, sign)
+            });
             levels.push(LevelCheck { level, quantile, residuals, shares, distance });
         }
         Ok(Self { fit, rows, levels })

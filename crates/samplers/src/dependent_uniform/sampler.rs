@@ -182,7 +182,7 @@ impl Posterior for Problem<'_> {
     }
 
     fn warnings(&self) -> Vec<String> {
-        let ties = (self.bounds.len() > self.data.censored.len()).then(|| ties::WARNING.to_owned());
+        let ties = ties::warning(self.data, self.bounds.len());
         // Densities that all fall away from zero do so when they are pooled, too.
         misplaced_mode(self.data, self.quantile).into_iter().chain(ties).collect()
     }

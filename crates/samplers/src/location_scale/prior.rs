@@ -7,11 +7,10 @@ use serde_json::Value;
 use stickbreak_input::{BadInput, Finite, NumberOr, OneOrMany, Positive, parse};
 use stickbreak_numerics::seeds::Rng;
 
-use crate::Regression;
 use crate::clusters::ScalarNormal;
 use crate::priors::{BetaPrior, BetaSettings, GammaPrior, Normals, check_shared, draw_base_scale, prior_mean};
-use crate::ties::rounding_step;
 use crate::variates::normals;
+use crate::{Censored, Regression, ties};
 
 #[derive(Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
@@ -45,13 +44,15 @@ pub struct Problem<'a> {
     pub base_scale: NumberOr<GammaPrior>,
     /// At the prior mean of its scale.
     pub base: ScalarNormal,
-    /// Keeps tied responses from collapsing a cluster.
+    /// Keeps a perfect fit from collapsing a cluster.
     least_base_scale: f64,
     /// The prior's means and sds of g, in the user's units.
     spread: (DVector<f64>, DVector<f64>),
     /// Takes standard slopes to the user's.
     pub to_user: DMatrix<f64>,
     pub centres: Vec<f64>,
+    /// The censored rows, and any that are taken as rounded.
+    pub bounds: Vec<Censored>,
     /// A rough line, and the spread of its residuals.
     pub start: DVector<f64>,
     pub unit: f64,
@@ -79,14 +80,12 @@ impl<'a> Problem<'a> {
             shape: settings.base_shape.get_or_insert(Positive(1.5)).0,
             scale: prior_mean(base_scale),
         };
-        let step = rounding_step(
-            (0..data.rows()).filter(|&row| data.censoring(row).is_none()).map(|row| data.response[row]).collect(),
-        );
         Ok(Self {
             data,
             levels: levels.to_vec(),
             alpha: *settings.alpha.get_or_insert(GammaPrior::DEFAULT_CONCENTRATION),
-            least_base_scale: step.map_or(0.0, |step| step * step / 12.0).max(1e-8 * base.scale),
+            least_base_scale: 1e-8 * base.scale,
+            bounds: ties::bounds(data, 0),
             spread: (means.into(), sds.into()),
             to_user: data.standard.to_user.view((1, 1), (count, count)).into_owned(),
             settings,

@@ -15,7 +15,7 @@ use crate::clusters::{Partition, ScalarNormal, Summed, Weights};
 use crate::normal_mixture::{Component, Mixtures, draw_component};
 use crate::priors::{draw_concentration, prior_mean};
 use crate::variates::{normal, normals, truncated_normal};
-use crate::{Draw, Draws, Posterior, PredictiveLaw, Sampler};
+use crate::{Draw, Draws, Posterior, PredictiveLaw, Sampler, ties};
 
 /// What moves with the labels summed out.
 #[derive(Clone, Copy, PartialEq)]
@@ -144,7 +144,7 @@ impl Sampler for Problem<'_> {
             let (mut errors, spreads) = self.relabel(state, moves, rng);
             let (Process { partition, base, concentration, .. }, offset) =
                 (&mut state.process, self.data.standard.offset);
-            for bounds in &self.data.censored {
+            for bounds in &self.bounds {
                 let (row, atom) = (bounds.row, partition.atom_of(bounds.row));
                 let location = state.y[row] - spreads[row] * errors[row];
                 let (mean, sd) = (location + spreads[row] * atom[0], spreads[row] * atom[1].sqrt());
@@ -195,5 +195,9 @@ impl Posterior for Problem<'_> {
             weights: Weights::draw(&[], concentration, rng),
         };
         self.store(&lines, &process, f64::NAN, draws);
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        ties::warning(self.data, self.bounds.len()).into_iter().collect()
     }
 }

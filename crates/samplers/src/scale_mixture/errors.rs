@@ -47,16 +47,18 @@ impl<K: Kernel> Errors<K> {
             return None;
         }
         let (before, root) = (self.log_likelihood(), problem.process.rows.sqrt());
-        if !K::IS_SMOOTH {
-            // Given their labels, many rows hold the weights still, and these moves must do more of the work.
-            self.walk(problem, root.clamp(8.0, 60.0) as usize, rng);
+        // Given their labels, many rows hold the weights still, and these moves must do more of the work.
+        let is_cheap = K::IS_SMOOTH && problem.bounded.1.len() < 2 * root as usize;
+        let moves = if is_cheap { (1.5 * root).clamp(8.0, 1000.0) } else { root.clamp(8.0, 60.0) } as usize;
+        if !K::IS_SMOOTH || problem.exact.1.is_empty() {
+            self.walk(problem, moves, rng);
             return Some(self.rows.log_likelihood);
         }
         // A run of moves on the grid is one proposal for the exact posterior (Liu, 2001, section 9.4).
         let mut rough =
             Self { measures: self.measures.clone(), rows: self.rows.binned(), proposal: Proposal::default() };
         let start = rough.log_likelihood();
-        rough.walk(problem, (1.5 * root).clamp(8.0, 1000.0) as usize, rng);
+        rough.walk(problem, moves, rng);
         std::mem::swap(&mut self.measures, &mut rough.measures);
         let after = self.log_likelihood();
         if (after - before) - (rough.rows.log_likelihood - start) > log_uniform(rng) {

@@ -184,7 +184,7 @@ impl<'a, K: Kernel> Problem<'a, K> {
                 Some(scale / ratio).filter(|&scale| scale > 0.5 * self.unit)
             });
             Measure::from_atoms(
-                scales.map(|scale| Atom { weight: (self.unit / scale).min(1.0), scale }).collect(),
+                scales.map(|scale| Atom { weight: (self.unit / scale).clamp(1e-6, 1.0), scale }).collect(),
                 concentration,
                 base_scale,
             )
@@ -237,8 +237,7 @@ where
     }
 
     fn warnings(&self) -> Vec<String> {
-        let rounded = self.bounded.1.len() > self.data.censored.len();
-        let ties = rounded.then(|| ties::WARNING.to_owned());
+        let ties = ties::warning(self.data, self.bounded.1.len());
         K::objection(self.data, self.quantile).into_iter().chain(ties).collect()
     }
 }

@@ -11,6 +11,8 @@ use crate::dirichlet::{Atom, Measure, Proposal};
 
 /// Rows whose sums are held in registers.
 const BLOCK: usize = 32;
+/// Keeps the density of a wild response in the range of single precision.
+const HEADROOM: f64 = (1u64 << 50) as f64;
 /// The grid is even in the bits of a distance plus this, with four nodes to an octave.
 const FIRST_OCTAVE: f32 = 0.125;
 const NODE_BITS: u32 = 21;
@@ -107,7 +109,7 @@ impl<K: Kernel> RowSums<K> {
             let mut terms = [(0.0, 0.0); BLOCK];
             for (term, atom) in terms.iter_mut().zip(atoms) {
                 let rate = self.unit / atom.scale;
-                *term = ((atom.weight * mass * rate) as f32, (sign * rate) as f32);
+                *term = ((atom.weight * mass * rate * HEADROOM) as f32, (sign * rate) as f32);
             }
             let add = |distances: &[f32; BLOCK], totals: &mut [f64]| {
                 let mut sums = [0.0; BLOCK];
@@ -119,7 +121,7 @@ impl<K: Kernel> RowSums<K> {
                         *sum = height.mul_add(shape, *sum);
                     }
                 }
-                totals.iter_mut().zip(sums).for_each(|(total, sum)| *total += f64::from(sum));
+                totals.iter_mut().zip(sums).for_each(|(total, sum)| *total += f64::from(sum) / HEADROOM);
             };
             for (distances, totals) in self.distances[first..].chunks(BLOCK).zip(out.chunks_mut(BLOCK)) {
                 let mut padded = [0.0; BLOCK];

@@ -31,7 +31,7 @@ impl Problem<'_> {
             let odds_down = (1.0 - theta) * exp(-size * (error + (0.5 - theta) * size) / sigma2);
             *lean = if *lean / 2f64.powi(32) * (theta + odds_down) < theta { theta } else { theta - 1.0 };
         });
-        for bounds in &self.data.censored {
+        for bounds in &self.bounds {
             let (row, offset) = (bounds.row, self.data.standard.offset);
             let line = state.y[row] - errors[row];
             let mean = line + leans[row] * sizes[row];

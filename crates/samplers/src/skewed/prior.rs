@@ -9,9 +9,9 @@ use stickbreak_numerics::linear::column;
 use super::sizes::{LogLinear, LogLinearSettings};
 use super::symmetry::ThetaPrior;
 use super::{CONDITIONAL, DEPENDENT};
-use crate::Regression;
 use crate::clusters::{ScalarNormal, padded};
 use crate::priors::{BetaPrior, BetaSettings, GammaPrior, InverseGamma, Normals, check_shared, for_each_of};
+use crate::{Censored, Regression, ties};
 
 #[derive(Clone, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
@@ -59,6 +59,8 @@ pub struct Problem<'a> {
     pub log_linear: Option<LogLinear>,
     /// The base measure of each covariate, in the conditional model.
     pub covariates: Vec<ScalarNormal>,
+    /// The censored rows, and any that are taken as rounded.
+    pub bounds: Vec<Censored>,
     pub start: DVector<f64>,
     /// The spread of the residuals from `start`. Single-precision values are in these units.
     pub unit: f64,
@@ -99,6 +101,7 @@ impl<'a> Problem<'a> {
             columns: (0..data.width()).map(single).collect(),
             beta_axes: beta.root.tr_mul(&beta.root).symmetric_eigen(),
             constant: data.standard.x.row_mean_tr().map(|mean| if mean.abs() < 1e-6 { 0.0 } else { mean }),
+            bounds: ties::bounds(data, 0),
             settings,
             beta,
             tau,

@@ -12,7 +12,7 @@ use super::{CONDITIONAL, DEPENDENT, PLAIN};
 use crate::clusters::{Partition, Summed, Weights};
 use crate::priors::{draw_concentration, draw_variance, prior_mean};
 use crate::variates::{log_uniform, size_between};
-use crate::{Averaged, Draw, Draws, Posterior, Quote, Sampler};
+use crate::{Averaged, Draw, Draws, Posterior, Quote, Sampler, ties};
 
 /// Moves on binned errors, between two checks by the exact likelihood.
 const RUN: usize = 40;
@@ -191,5 +191,9 @@ impl Posterior for Problem<'_> {
             }
             _ => Vec::new(),
         }
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        ties::warning(self.data, self.bounds.len()).into_iter().collect()
     }
 }

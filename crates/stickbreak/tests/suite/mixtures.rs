@@ -60,6 +60,7 @@ fn rounded_tied_and_wild_responses_break_neither_model() {
         for (data, slope, tolerance) in [
             (changed(data(), "y", |_, y| y.round()), 1.0, 0.35),
             (changed(data(), "y", |row, y| if row == 0 { 1e9 } else { y }), 1.0, 0.35),
+            (changed(data(), "y", |row, y| if row == 0 { 1e30 } else { y }), 1.0, 0.35),
             (changed(data(), "y", |row, _| 1.0 + x[row]), 1.0, 1e-6),
         ] {
             let summary = summary_of(json!({ "formula": "y ~ x1", "model": model }), data);
@@ -161,4 +162,21 @@ fn whole_functions_are_scored_against_the_truth() {
     of("laplace", "ald", "lpml").into_iter().for_each(|lpml| assert_near(lpml / 4000.0, -1.693, 0.06));
     assert_near(of("normal", "rq", "quantile_error")[0], of("normal", "rq", "beta[Intercept]")[0].abs(), 1e-12);
     assert!(of("normal", "rq", "density_error")[0].is_nan());
+}
+
+/// Exact ties would put a spike on every whole number, and lock the groups' difference on one of them.
+#[test]
+fn scores_in_two_groups_give_the_difference_before_rounding() {
+    let data = simulated(json!({ "n": 300, "coefficients": [10, 0.4], "scale": [1.5, 0], "covariates": ["binary"] }));
+    let unrounded = summary_of(json!({ "formula": "y ~ x1", "model": "ols" }), data.clone());
+    let [estimate, se] = ["estimate", "se"].map(|name| unrounded.numbers(name).unwrap()[1]);
+    for model in ["location-scale-mixture", "skewed-dp"] {
+        let config = json!({ "formula": "y ~ x1", "model": model, "draws": 500 });
+        let plan = plan_in_memory(config, changed(data.clone(), "y", |_, y| y.round())).unwrap();
+        let fit = plan.run(&Unwatched).unwrap();
+        let own = fit.fitted.levels[0].estimate("beta[x1]").unwrap().quote;
+        assert_near(own.estimate, estimate, se);
+        assert_near(own.se, se, 0.3 * se);
+        assert!(fit.warnings.iter().any(|warning| warning.contains("taken as rounded")));
+    }
 }
