@@ -141,14 +141,12 @@ fn symmetry(fit: &StoredFit) -> io::Result<Option<String>> {
             error(summary.numbers("mean")?[chance], chance, "mcse_mean")?,
             error(estimate, factor, "se")?
         ),
-        (false, true) => format!(
-            "The Bayes factor for symmetry is too small to estimate well: quote it as below {}.",
-            significant(upper, 2)
-        ),
-        (true, false) => format!(
-            "The Bayes factor for symmetry is too large to estimate well: quote it as above {}.",
-            significant(lower, 2)
-        ),
+        (false, true) => {
+            format!("The draws only bound the Bayes factor for symmetry: it is below {}.", significant(upper, 2))
+        }
+        (true, false) => {
+            format!("The draws only bound the Bayes factor for symmetry: it is above {}.", significant(lower, 2))
+        }
         (false, false) => "There are too few draws to tell the Bayes factor for symmetry.".to_owned(),
     }))
 }

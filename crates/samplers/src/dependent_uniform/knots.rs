@@ -5,7 +5,7 @@ use stickbreak_numerics::seeds::Rng;
 use stickbreak_numerics::vector::sum_ln;
 
 use super::process::{Link, Process, links};
-use crate::variates::{normal, truncated_normal};
+use crate::variates::truncated_normal;
 
 /// An atom's rows at one dose.
 #[derive(Clone, Copy, Default)]
@@ -105,22 +105,10 @@ impl Knots {
         steps: &[Link],
         rng: &mut Rng,
     ) {
-        let (mut left, mut ahead) = (&self.knots[..], vec![(0.0, 0.0); steps.len()]);
+        let mut left = &self.knots[..];
         for (logs, &count) in paths.zip(&self.counts) {
-            // At each dose, the correlation with the next knot and its value.
-            let (mut knots, mut next) = (left.split_off(..count).expect("they were counted"), (0.0, 0.0));
-            for (site, (ahead, step)) in ahead.iter_mut().zip(steps).enumerate().rev() {
-                if knots.last().is_some_and(|knot| knot.site == site) {
-                    next = (1.0, knots.split_off_last().expect("it has a last").log);
-                }
-                (*ahead, next.0) = (next, next.0 * step.correlation);
-            }
-            let mut last = process.mean;
-            for ((log, &step), &(correlation, next)) in logs.iter_mut().zip(steps).zip(&ahead) {
-                let (mean, variance) = process.between([Some((step, last)), Some((Link::of(correlation), next))]);
-                *log = if correlation == 1.0 { next } else { mean + variance.sqrt() * normal(rng) };
-                last = *log;
-            }
+            let knots = left.split_off(..count).expect("they were counted");
+            process.bridge(knots.iter().map(|knot| (knot.site, knot.log)), steps, logs, rng);
         }
     }
 }

@@ -1,57 +1,14 @@
 //! The law of y given x and the dose, under each stored pair of G.
 
-use stickbreak_numerics::seeds::Rng;
+use nalgebra::DVector;
+use stickbreak_numerics::elementary::exp;
 
-use super::process::{Doses, Link, Process};
-use crate::clusters::Stored;
-use crate::dirichlet::Atom;
+use super::process::Doses;
+use super::side::Side;
 use crate::locations::Locations;
 use crate::scale_mixture;
 use crate::uniform_mixture::{Base, Uniform, Urn, Urns};
-use crate::variates::normal;
-use crate::{Draw, Draws, PredictiveLaw, Regression};
-
-/// One side of one draw, with all of its G.
-pub struct Side {
-    pub process: Process,
-    /// Each weight, followed by its path.
-    values: Vec<f64>,
-    doses: usize,
-    /// For the paths at new doses, so that a question always has one answer.
-    rng: Rng,
-}
-
-impl Side {
-    pub fn both(data: &Regression, doses: &Doses, draw: Draw) -> [Self; 2] {
-        let mut latent = draw.latent;
-        [0, 4].map(|place| {
-            let (stored, process) = (Stored::read(latent), Process::from_values(&draw.scalars[data.width() + place..]));
-            let steps = process.steps(doses);
-            latent = stored.after;
-            let values = stored.expand(process.concentration, data.rows(), |rng| process.draw_path(&steps, rng));
-            Self { process, values, doses: doses.values.len(), rng: stored.stream() }
-        })
-    }
-
-    pub fn atoms(&self) -> impl Iterator<Item = (f64, &[f64])> + Clone {
-        self.values.chunks(self.doses + 1).map(|values| (values[0], &values[1..]))
-    }
-
-    fn at(&self, doses: &[f64], dose: f64) -> Vec<Atom> {
-        let (next, mut rng) = (doses.partition_point(|&own| own < dose), self.rng.clone());
-        rng.set_stream(!dose.to_bits());
-        let mut log_at = |logs: &[f64]| {
-            if doses.get(next) == Some(&dose) {
-                return logs[next];
-            }
-            let neighbours = [next.wrapping_sub(1), next]
-                .map(|site| Some((Link::across(self.process.decay, (doses.get(site)? - dose).abs()), logs[site])));
-            let (mean, variance) = self.process.between(neighbours);
-            mean + variance.sqrt() * normal(&mut rng)
-        };
-        self.atoms().map(|(weight, logs)| Atom { weight, scale: log_at(logs).exp() }).collect()
-    }
-}
+use crate::{Draw, Draws, LeftOut, PredictiveLaw, Regression};
 
 pub struct Law {
     quantile: f64,
@@ -95,16 +52,33 @@ impl PredictiveLaw for Law {
     }
 }
 
-pub fn urns<'a>(data: &'a Regression, quantile: f64, draws: &Draws) -> Urns<'a> {
-    let doses = Doses::new(data).expect("these data were fitted");
-    let urn = |side: Side| {
-        let rates = (0..side.doses).flat_map(|site| side.atoms().map(move |(_, logs)| (-logs[site]).exp()));
-        let base = Base::LogNormal { mean: side.process.mean, sd: side.process.variance.sqrt() };
-        Urn::new(side.atoms().map(|(weight, _)| weight).collect(), rates.collect(), side.process.concentration, base)
-    };
-    let (urns, locations) = (
-        draws.iter().map(|draw| Side::both(data, &doses, draw).map(urn)).collect(),
-        Locations::new(draws, data.width()),
-    );
-    Urns::new(data, quantile, Box::new(move |row, out| locations.at(&data.row(row), out)), doses.sites, urns)
+/// For each draw, every row's likelihood under the urn. With many doses this is far smaller than the draws' paths.
+pub struct Likelihoods(Vec<Vec<f64>>);
+
+impl Likelihoods {
+    pub fn new(data: &Regression, quantile: f64, draws: &Draws) -> Self {
+        let doses = Doses::new(data).expect("these data were fitted");
+        let urn = |side: Side| {
+            let (sites, process) = (0..doses.values.len(), side.process);
+            let rates = sites.flat_map(|site| side.atoms().map(move |(_, log)| exp(-log(site))));
+            let base = Base::LogNormal { mean: process.mean, sd: process.variance.sqrt() };
+            Urn::new(side.atoms().map(|(weight, _)| weight).collect(), rates.collect(), process.concentration, base)
+        };
+        let of_draw = |(index, draw): (usize, Draw)| {
+            let fitted = &data.design * DVector::from_column_slice(&draw.scalars[..data.width()]);
+            let (fitted, urns) =
+                (Box::new(move |row, out: &mut [f64]| out[0] = fitted[row]), Side::both(data, &doses, draw));
+            let urns = Urns::new(data, quantile, fitted, doses.sites.clone(), vec![urns.map(urn)], index);
+            let mut values = vec![0.0; data.rows()];
+            values.chunks_mut(1).enumerate().for_each(|(row, value)| urns.log_likelihoods(row, value));
+            values
+        };
+        Self(draws.iter().enumerate().map(of_draw).collect())
+    }
+}
+
+impl LeftOut for Likelihoods {
+    fn log_likelihoods(&self, row: usize, out: &mut [f64]) {
+        out.iter_mut().zip(&self.0).for_each(|(value, draw)| *value = draw[row]);
+    }
 }

@@ -139,6 +139,25 @@ impl Process {
         self.path(steps, std::iter::repeat_with(|| normal(rng)))
     }
 
+    /// Draws a path through these sites and values. `steps` links each dose to the one before.
+    pub fn bridge(&self, knots: impl Iterator<Item = (usize, f64)>, steps: &[Link], logs: &mut [f64], rng: &mut Rng) {
+        // At each dose, the correlation with the next knot and its value.
+        let (mut ahead, mut next) = (vec![(0.0, 0.0); steps.len()], (0.0, 0.0));
+        knots.for_each(|(site, log)| ahead[site] = (1.0, log));
+        for (ahead, step) in ahead.iter_mut().zip(steps).rev() {
+            if ahead.0 == 0.0 {
+                *ahead = next;
+            }
+            next = (ahead.0 * step.correlation, ahead.1);
+        }
+        let mut last = self.mean;
+        for ((log, &step), (correlation, next)) in logs.iter_mut().zip(steps).zip(ahead) {
+            let (mean, variance) = self.between([Some((step, last)), Some((Link::of(correlation), next))]);
+            *log = if correlation == 1.0 { next } else { mean + variance.sqrt() * normal(rng) };
+            last = *log;
+        }
+    }
+
     pub fn innovations(&self, steps: &Steps, path: &[f64]) -> impl Iterator<Item = f64> {
         let step = |last: &mut f64, ((correlation, sd), value): (&(f64, f64), &f64)| {
             Some((value - self.mean - correlation * std::mem::replace(last, value - self.mean)) / sd)

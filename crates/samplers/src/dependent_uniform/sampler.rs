@@ -6,10 +6,10 @@ use serde_json::Value;
 use stickbreak_numerics::linear::residuals;
 use stickbreak_numerics::seeds::Rng;
 
-use super::law::Side;
 use super::moves::Walker;
 use super::prior::Problem;
 use super::process::Process;
+use super::side::{Side, knots_of};
 use crate::clusters::{Partition, Summed, Weights};
 use crate::scale_mixture::{ABOVE, BELOW, Kernel, side_mass};
 use crate::uniform_mixture::{Known, Uniform, misplaced_mode};
@@ -88,32 +88,37 @@ impl Problem<'_> {
         let (data, sides) = (self.data, Side::both(self.data, &self.doses, draw));
         let (beta, mut y) = (data.standard.standard_coefficients(&draw.scalars[..data.width()]), self.y.clone());
         let all = || {
-            sides.iter().enumerate().flat_map(|(side, own)| own.atoms().map(move |(weight, logs)| (side, weight, logs)))
+            sides.iter().enumerate().flat_map(|(side, own)| own.atoms().map(move |(weight, log)| (side, weight, log)))
         };
         let mut labels = Vec::new();
         for (row, error) in residuals(&y, &self.x, beta.as_slice()).into_iter().enumerate() {
             let (own, site) = (self.order[row], self.sites[row]);
             let known = Known::of_row(data, own, data.response[own] - error);
-            let part = |(side, weight, logs): (usize, f64, &[f64])| {
-                weight * side_mass(self.quantile, side) * known[side].given((-logs[site]).exp())
-            };
-            let label = choose(all().map(part), rng);
+            let parts = all().map(|(side, weight, log)| {
+                weight * side_mass(self.quantile, side) * known[side].given((-log(site)).exp())
+            });
+            let label = choose(parts, rng);
             labels.push(label as u32);
-            let (side, _, logs) = all().nth(label).expect("it is one of them");
+            let (side, _, log) = all().nth(label).expect("it is one of them");
             if let Known::Between(near, far) = known[side] {
-                let distance = near + rng.random::<f64>() * (far.min(logs[site].exp()) - near);
+                let distance = near + rng.random::<f64>() * (far.min(log(site).exp()) - near);
                 y[row] += if side == BELOW { -distance } else { distance } - error;
             }
         }
-        let partition = Partition::new(all().map(|(side, _, logs)| [&[side as f64], logs].concat()).collect(), labels);
+        let sites = 0..self.doses.values.len();
+        let atoms = all().map(|(side, _, log)| [side as f64].into_iter().chain(sites.clone().map(log)).collect());
+        let partition = Partition::new(atoms.collect(), labels);
         State { beta, y, partition, processes: sides.each_ref().map(|side| side.process), weights: Default::default() }
     }
 
     fn store(&self, state: &State, clusters: f64, draws: &mut Draws) {
         let (beta, mut latent) = (self.data.standard.user_coefficients(&state.beta), Vec::new());
+        let (Partition { atoms, labels, .. }, doses) = (&state.partition, self.doses.values.len());
+        let mut has_rows = vec![false; atoms.len() * doses];
+        labels.iter().zip(&self.sites).for_each(|(&label, site)| has_rows[label as usize * doses + site] = true);
         for (side, weights) in state.weights.iter().enumerate() {
-            let own = state.partition.atoms.iter().filter(|atom| atom[0] == side as f64);
-            weights.write(&[], own.map(|atom| &atom[1..]), &mut latent);
+            let own = atoms.iter().zip(has_rows.chunks(doses)).filter(|(atom, _)| atom[0] == side as f64);
+            weights.write(&[], own.map(|(atom, has_rows)| knots_of(&atom[1..], has_rows)), &mut latent);
         }
         draws.push_with(
             beta.iter().copied().chain(state.processes.into_iter().flat_map(Process::values)).chain([clusters]),

@@ -103,6 +103,8 @@ pub struct Urns<'a> {
     /// Each row's site, where the atoms change with a dose.
     sites: Vec<usize>,
     urns: Vec<[Urn; 2]>,
+    /// The draws that came before these, whose labels must come from other numbers.
+    earlier: usize,
 }
 
 impl<'a> Urns<'a> {
@@ -128,6 +130,7 @@ impl<'a> Urns<'a> {
             Box::new(move |row, out| locations.at(&x(row), out)),
             vec![0; data.rows()],
             urns.collect(),
+            0,
         )
     }
 
@@ -137,9 +140,10 @@ impl<'a> Urns<'a> {
         fitted: Fitted<'a>,
         sites: Vec<usize>,
         urns: Vec<[Urn; 2]>,
+        earlier: usize,
     ) -> Self {
         let (mut locations, mut running) = (vec![0.0; urns.len()], Vec::new());
-        let mut urns = Self { data, quantile, fitted, sites, urns };
+        let mut urns = Self { data, quantile, fitted, sites, urns, earlier };
         for row in 0..data.rows() {
             (urns.fitted)(row, &mut locations);
             for (draw, &location) in locations.iter().enumerate() {
@@ -163,7 +167,7 @@ impl<'a> Urns<'a> {
                 total
             }));
         }
-        let mark = total * scatter(row * self.urns.len() + draw);
+        let mark = total * scatter(self.earlier * self.data.rows() + row * self.urns.len() + draw);
         let chosen = running.iter().position(|&so_far| so_far > mark)?;
         Some(if chosen < below { (BELOW, chosen) } else { (ABOVE, chosen - below) })
     }

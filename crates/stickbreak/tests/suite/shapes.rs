@@ -53,14 +53,15 @@ fn hundreds_of_doses_keep_every_scalar_draw_and_a_bounded_number_of_states() {
         &simulated(json!({ "n": 400, "coefficients": [0, 0], "covariates": ["uniform"], "scale": [1, 3] })),
     );
     for threads in [1, 2] {
-        scratch.run(&format!("fit d.csv y~x1 --model dependent-uniform-mixture --chains 2 --warmup 200 --draws 500 --threads {threads} --out {threads}"));
+        scratch.run(&format!("fit d.csv y~x1 --model dependent-uniform-mixture --chains 2 --warmup 200 --draws 1500 --threads {threads} --out {threads}"));
     }
     let states = |folder: &str| scratch.table(&format!("{folder}/states.parquet")).integers("state").unwrap().to_vec();
     let mut kept = states("1");
-    assert!(kept == states("2") && kept.len() < 2_500_000);
+    // A state holds two numbers for each of the 400 rows, and a few for each atom.
+    assert!(kept == states("2") && kept.len() < 1500 * 1000);
     kept.dedup();
-    assert_eq!(kept, (1..=1000).step_by(4).collect::<Vec<_>>());
-    assert_eq!(scratch.table("1/draws.parquet").rows(), 1000);
+    assert_eq!(kept, (1..=3000).step_by(2).collect::<Vec<_>>());
+    assert_eq!(scratch.table("1/draws.parquet").rows(), 3000);
     scratch.write("new.csv", "x1\n0.1\n0.9\n");
     scratch.run("predict 1 --at new.csv --quantile 0.9 --out p.parquet");
     let found = scratch.table("p.parquet").numbers("mean").unwrap().to_vec();
