@@ -42,6 +42,7 @@ rows += [
     large("joint-mixture", "n = 10,000, 10 dimensions", clustered(10_000, 10), "y ~ .", "--draws", 500),
     large("joint-mixture", "n = 100,000, 10 dimensions", clustered(100_000, 10), "y ~ .", "--draws", 100),
     large("dependent-uniform-mixture", "500 doses of one row each", simulated(500, 1), "y ~ .", "--draws", 4000),
+    large("dependent-uniform-mixture", "5,000 doses of one row each", simulated(5000, 1), "y ~ .", "--draws", 200),
     large("additive-gp", "n = 10,000, 4 smooth terms, until converged", simulated(10_000, 4, CURVES), "y ~ ."),
     large("location-scale-mixture", "n = 10,000, 4 covariates", simulated(10_000, 4, SKEWED), "y ~ .", "--draws", 1000),
 ]
