@@ -65,7 +65,7 @@ impl Draws {
         Draw { scalars: &self.scalars[index * self.width..][..self.width], latent: &self.latent[latent] }
     }
 
-    fn select(&self, indices: impl Iterator<Item = usize>) -> Self {
+    pub(crate) fn select(&self, indices: impl Iterator<Item = usize>) -> Self {
         let mut selected = Self::new(self.width);
         indices
             .map(|index| self.get(index))

@@ -9,6 +9,7 @@ mod dependent_uniform;
 mod dirichlet;
 mod draws;
 mod joint;
+mod left_out;
 mod location_scale;
 mod locations;
 mod matrices;
@@ -32,7 +33,8 @@ mod weibull;
 
 pub use chain::{Chain, Chains, Sampler};
 pub use draws::{Draw, Draws};
-pub use model::{ALARM, Averaged, Bayesian, Covariates, Estimand, Fitting, LeftOut, Model, Posterior, PredictiveLaw};
+pub use left_out::{Batch, LeftOut, Marks};
+pub use model::{ALARM, Averaged, Bayesian, Covariates, Estimand, Fitting, Model, Posterior, PredictiveLaw};
 pub use quotes::{Question, Quote, Quotes};
 pub use regression::{Censored, Regression};
 pub use stickbreak_input::{Term, TermKind};

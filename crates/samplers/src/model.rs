@@ -4,7 +4,7 @@ use serde_json::Value;
 use stickbreak_input::{BadInput, suggest};
 use stickbreak_numerics::seeds::Rng;
 
-use crate::{Chains, Draws, Regression, TermKind};
+use crate::{Batch, Chains, Draws, LeftOut, Regression, TermKind};
 use crate::{Question, Quote, Quotes};
 
 /// Starts a warning that must lead a fit's output.
@@ -70,7 +70,7 @@ pub enum Fitting {
     Bayesian(Bayesian),
 }
 
-type MakeLeftOut = for<'a> fn(&'a Regression, f64, &Draws) -> Option<Box<dyn LeftOut + 'a>>;
+type MakeLeftOut = for<'a> fn(&'a Regression, f64, &Batch) -> Option<Box<dyn LeftOut + Send + 'a>>;
 type MakePosterior = for<'a> fn(&'a Regression, &[f64], &Value) -> Result<Box<dyn Posterior + 'a>, BadInput>;
 
 /// How a sampled model makes its posterior and its predictions.
@@ -84,12 +84,6 @@ pub struct Bayesian {
     pub law: fn(&Regression, f64, &Draws) -> Box<dyn PredictiveLaw>,
     /// Nothing, unless its CPO needs more than its law.
     pub left_out: MakeLeftOut,
-}
-
-/// A row's likelihood given whatever makes the harmonic mean of it stable.
-pub trait LeftOut: Sync {
-    /// One value for each draw.
-    fn log_likelihoods(&self, row: usize, out: &mut [f64]);
 }
 
 /// A variable's posterior mean, with its Monte Carlo error and effective sample size. Both are zero for a constant.

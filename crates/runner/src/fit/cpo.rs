@@ -1,7 +1,7 @@
 //! Each row's density given the others, a row at a time so that no draws x rows matrix exists.
 
 use stickbreak_diagnostics::leave_one_out;
-use stickbreak_samplers::{Bayesian, Draws, LeftOut, PredictiveLaw, Regression};
+use stickbreak_samplers::{Batch, Bayesian, Draws, LeftOut, PredictiveLaw, Regression};
 
 use crate::Error;
 use crate::sampling::Context;
@@ -50,6 +50,15 @@ impl LeftOut for RowLikelihood<'_> {
     }
 }
 
+/// What the model made of each batch of draws.
+struct Batches<'a>(Vec<Box<dyn LeftOut + Send + 'a>>);
+
+impl LeftOut for Batches<'_> {
+    fn log_likelihoods(&self, row: usize, out: &mut [f64]) {
+        self.0.iter().zip(out.chunks_mut(Batch::LENGTH)).for_each(|(batch, out)| batch.log_likelihoods(row, out));
+    }
+}
+
 pub(crate) fn cross_validate(
     data: &Regression,
     bayesian: Bayesian,
@@ -64,9 +73,15 @@ pub(crate) fn cross_validate(
         (EVALUATIONS / 16 / data.rows()).min(MOST_LATENT_DRAWS)
     };
     let draws = draws.affordable(count.max(LEAST_DRAWS));
-    let likelihood = (bayesian.left_out)(data, quantile, &draws)
-        .unwrap_or_else(|| Box::new(RowLikelihood(data, (bayesian.law)(data, quantile, &draws))));
     context.watcher.begin("cross-validating", data.rows());
+    let batches = context.map(Batch::split(&draws), |batch| {
+        context.watcher.check()?;
+        Ok((bayesian.left_out)(data, quantile, &batch))
+    });
+    let likelihood: Box<dyn LeftOut> = match batches.into_iter().collect::<Result<Option<_>, Error>>()? {
+        Some(batches) => Box::new(Batches(batches)),
+        None => Box::new(RowLikelihood(data, (bayesian.law)(data, quantile, &draws))),
+    };
     let (likelihood, count) = (&*likelihood, draws.count());
     let parts = context.map((0..data.rows()).step_by(ROWS_PER_TASK).collect(), |start| {
         context.watcher.check()?;

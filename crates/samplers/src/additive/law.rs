@@ -7,7 +7,7 @@ use super::prior::{LINEAR, linear_model};
 use super::sampler::Curve;
 use crate::locations::Locations;
 use crate::uniform_mixture::{self, Urns};
-use crate::{Draw, Draws, LeftOut, PredictiveLaw, Regression};
+use crate::{Batch, Draw, Draws, LeftOut, PredictiveLaw, Regression};
 
 /// A stored draw. Its latent values are the error law's place, the bounds of the length scales, the curves, and the linear model's.
 pub struct Parts<'a> {
@@ -105,9 +105,9 @@ impl PredictiveLaw for Law {
     }
 }
 
-pub fn left_out<'a>(data: &'a Regression, quantile: f64, draws: &Draws) -> Option<Box<dyn LeftOut + 'a>> {
-    (LINEAR[draws.get(0).latent[0] as usize].name == uniform_mixture::MODEL.name).then(|| {
-        let (expansion, _, expanded) = Expansion::new(data, draws);
-        Box::new(Urns::of_draws(data, quantile, &expanded, move |row| expansion.of(&data.row(row)))) as _
+pub fn left_out<'a>(data: &'a Regression, quantile: f64, batch: &Batch) -> Option<Box<dyn LeftOut + Send + 'a>> {
+    (LINEAR[batch.draws.get(0).latent[0] as usize].name == uniform_mixture::MODEL.name).then(|| {
+        let (expansion, _, expanded) = Expansion::new(data, &batch.draws);
+        Box::new(Urns::of_draws(data, quantile, &expanded, batch.marks, move |row| expansion.of(&data.row(row)))) as _
     })
 }

@@ -8,7 +8,7 @@ use super::side::Side;
 use crate::locations::Locations;
 use crate::scale_mixture;
 use crate::uniform_mixture::{Base, Uniform, Urn, Urns};
-use crate::{Draw, Draws, LeftOut, PredictiveLaw, Regression};
+use crate::{Batch, Draw, Draws, LeftOut, PredictiveLaw, Regression};
 
 pub struct Law {
     quantile: f64,
@@ -56,7 +56,7 @@ impl PredictiveLaw for Law {
 pub struct Likelihoods(Vec<Vec<f64>>);
 
 impl Likelihoods {
-    pub fn new(data: &Regression, quantile: f64, draws: &Draws) -> Self {
+    pub fn new(data: &Regression, quantile: f64, batch: &Batch) -> Self {
         let doses = Doses::new(data).expect("these data were fitted");
         let urn = |side: Side| {
             let (sites, process) = (0..doses.values.len(), side.process);
@@ -68,12 +68,13 @@ impl Likelihoods {
             let fitted = &data.design * DVector::from_column_slice(&draw.scalars[..data.width()]);
             let (fitted, urns) =
                 (Box::new(move |row, out: &mut [f64]| out[0] = fitted[row]), Side::both(data, &doses, draw));
-            let urns = Urns::new(data, quantile, fitted, doses.sites.clone(), vec![urns.map(urn)], index);
+            let urns =
+                Urns::new(data, quantile, fitted, doses.sites.clone(), vec![urns.map(urn)], batch.marks.after(index));
             let mut values = vec![0.0; data.rows()];
             values.chunks_mut(1).enumerate().for_each(|(row, value)| urns.log_likelihoods(row, value));
             values
         };
-        Self(draws.iter().enumerate().map(of_draw).collect())
+        Self(batch.draws.iter().enumerate().map(of_draw).collect())
     }
 }
 

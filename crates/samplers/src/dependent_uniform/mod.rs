@@ -36,6 +36,6 @@ pub const MODEL: Model = Model {
         check_prior: |prior, width| prior::Settings::read(prior, width).map(drop),
         posterior: |data, levels, prior| Ok(Box::new(prior::Problem::new(data, levels[0], prior)?)),
         law: |data, quantile, draws| Box::new(law::Law::new(data, quantile, draws)),
-        left_out: |data, quantile, draws| Some(Box::new(law::Likelihoods::new(data, quantile, draws))),
+        left_out: |data, quantile, batch| Some(Box::new(law::Likelihoods::new(data, quantile, batch))),
     }),
 };

@@ -150,7 +150,7 @@ impl Components for Law {
         let (given, mut components) = (Given::new(&narrow, x), Vec::new());
         for measure in self.over(&narrow).iter() {
             measure.condition(&narrow, &given, !mixtures.keeps_all, &mut components);
-            mixtures.push_conditioned(&mut components);
+            mixtures.push_conditioned(&components);
         }
     }
 

@@ -154,7 +154,7 @@ impl Sampler for Problem<'_> {
         for (given, y) in &self.watched.0 {
             let (mut mixture, mut value) = (Mixtures::default(), [0.0]);
             measure.condition(&self.layout, given, true, &mut components);
-            mixture.push_conditioned(&mut components);
+            mixture.push_conditioned(&components);
             mixture.log_density(&[], *y, &mut value);
             scalars.push(value[0] + mixture.log_covariate_densities[0]);
             for &level in &self.watched.1 {

@@ -29,7 +29,7 @@ impl Stored {
     }
 
     /// Beyond the data the spread may pass through zero. The law is then mirrored, so that its quantiles still do not cross.
-    pub fn components(&self, x: &[f64], centres: &[f64]) -> impl Iterator<Item = Component> {
+    pub fn components(&self, x: &[f64], centres: &[f64]) -> impl Iterator<Item = Component> + Clone {
         let location: f64 = x.iter().zip(&self.line).map(|(x, slope)| x * slope).sum();
         let spread = 1.0
             + x[1..]

@@ -36,6 +36,6 @@ pub const MODEL: Model = Model {
         check_prior: |prior, width| prior::Settings::read(prior, width).map(drop),
         posterior: |data, levels, prior| Ok(Box::new(prior::Problem::new(data, levels, prior)?)),
         law: |data, _, draws| Box::new(NormalMixtureLaw(law::Law::new(data, draws, 0))),
-        left_out: |data, _, draws| urns(data, |spares| law::Law::new(data, draws, spares)),
+        left_out: |data, _, batch| urns(data, batch.marks, |spares| law::Law::new(data, &batch.draws, spares)),
     }),
 };

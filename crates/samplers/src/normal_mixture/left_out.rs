@@ -5,12 +5,11 @@
 //! in the urn. A row that is alone has its own atom in place of one of them, as in Neal's algorithm 8.
 
 use stickbreak_numerics::elementary::bell;
-use stickbreak_numerics::seeds::scatter;
 use stickbreak_numerics::special::normal_cdf;
 use stickbreak_numerics::vectorised;
 
 use super::{Components, LANES, Mixtures};
-use crate::{LeftOut, Regression};
+use crate::{LeftOut, Marks, Regression};
 
 /// Beyond this, few rows are alone, and the pass for the labels would double a long computation.
 const MOST_ROWS: usize = 5000;
@@ -28,13 +27,15 @@ pub struct Urns<'a, C> {
     data: &'a Regression,
     model: C,
     urns: Vec<Urn>,
+    marks: Marks,
 }
 
 /// `model` is given a number of spare atoms to add to each G. Few rows lean on the base measure more, and can afford more.
-pub fn urns<'a, C: Components + 'a>(
+pub fn urns<'a, C: Components + Send + 'a>(
     data: &'a Regression,
+    marks: Marks,
     model: impl FnOnce(usize) -> C,
-) -> Option<Box<dyn LeftOut + 'a>> {
+) -> Option<Box<dyn LeftOut + Send + 'a>> {
     let model = (data.rows() <= MOST_ROWS).then(|| model((2000 / data.rows()).min(100)))?;
     let urn = |(concentration, weights): (f64, Vec<f64>)| Urn {
         counts: vec![0.0; weights.len()],
@@ -42,7 +43,7 @@ pub fn urns<'a, C: Components + 'a>(
         concentration,
         spares: (0, 0),
     };
-    let mut found = Urns { data, urns: model.measures().into_iter().map(urn).collect(), model };
+    let mut found = Urns { data, urns: model.measures().into_iter().map(urn).collect(), model, marks };
     let mut labels = Vec::new();
     for row in 0..data.rows() {
         found.for_each_draw(row, |_, label, _, _| labels.push(label));
@@ -79,7 +80,7 @@ impl<C: Components> Urns<'_, C> {
             let start = mixtures.places(draw).start;
             let [weights, parts] =
                 [&mixtures.weights, &parts].map(|all| &all[start..][..C::PER_ATOM * urn.counts.len()]);
-            let mut left = parts.iter().sum::<f64>() * scatter(row * self.urns.len() + draw);
+            let mut left = parts.iter().sum::<f64>() * self.marks.at(row, draw);
             let passed = |part: &f64| {
                 left -= part;
                 left < 0.0

@@ -62,25 +62,49 @@ impl Mixtures {
     }
 
     /// Adds a draw whose weights add up to one.
-    pub fn push(&mut self, components: impl IntoIterator<Item = Component>) {
-        for component in components.into_iter().filter(|part| self.keeps_all || part.weight > NEGLIGIBLE) {
-            self.weights.push(component.weight);
-            self.means.push(component.mean);
-            self.rates.push(component.rate);
-        }
-        let end = self.weights.len().next_multiple_of(LANES);
-        [&mut self.weights, &mut self.means, &mut self.rates].into_iter().for_each(|values| values.resize(end, 0.0));
-        self.owners.resize(end / LANES, self.ends.len() as u32);
-        self.ends.push(end);
+    pub fn push(&mut self, components: impl IntoIterator<Item = Component, IntoIter: Clone>) {
+        let start = self.append(components.into_iter());
+        self.end_draw(start);
     }
 
     /// Adds a draw whose weights are the logarithms of each component's part in the covariates' density.
-    pub fn push_conditioned(&mut self, components: &mut [Component]) {
-        let greatest = components.iter().map(|part| part.weight).fold(f64::MIN, f64::max);
-        components.iter_mut().for_each(|part| part.weight = exp(part.weight - greatest));
-        let total: f64 = components.iter().map(|part| part.weight).sum();
-        self.log_covariate_densities.push(greatest + total.ln());
-        self.push(components.iter().map(|part| Component { weight: part.weight / total, ..*part }));
+    pub fn push_conditioned(&mut self, components: &[Component]) {
+        let start = self.append(components.iter().copied());
+        let weights = &mut self.weights[start..];
+        self.log_covariate_densities.push(vectorised!({
+            let greatest = weights.iter().copied().fold(f64::MIN, f64::max);
+            weights.iter_mut().for_each(|weight| *weight = exp(*weight - greatest));
+            let total: f64 = weights.iter().sum();
+            weights.iter_mut().for_each(|weight| *weight /= total);
+            greatest + total.ln()
+        }));
+        self.end_draw(start);
+    }
+
+    /// Gives the place of the first.
+    fn append(&mut self, components: impl Iterator<Item = Component> + Clone) -> usize {
+        let start = self.weights.len();
+        self.weights.extend(components.clone().map(|part| part.weight));
+        self.means.extend(components.clone().map(|part| part.mean));
+        self.rates.extend(components.map(|part| part.rate));
+        start
+    }
+
+    /// Leaves out the negligible components from `start` on, and fills the last block.
+    fn end_draw(&mut self, start: usize) {
+        let Self { weights, means, rates, .. } = self;
+        let mut kept = if self.keeps_all { weights.len() } else { start };
+        for place in kept..weights.len() {
+            (weights[kept], means[kept], rates[kept]) = (weights[place], means[place], rates[place]);
+            kept += usize::from(weights[place] > NEGLIGIBLE);
+        }
+        let end = kept.next_multiple_of(LANES);
+        for values in [weights, means, rates] {
+            values.truncate(kept);
+            values.resize(end, 0.0);
+        }
+        self.owners.resize(end / LANES, self.ends.len() as u32);
+        self.ends.push(end);
     }
 
     #[inline(always)]

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use stickbreak_numerics::elementary::exp;
 use stickbreak_numerics::seeds::Rng;
+use stickbreak_numerics::vectorised;
 
 use super::conditional::draw_atom;
 use super::{CONDITIONAL, DEPENDENT};
@@ -70,22 +71,35 @@ impl Stored {
         let (line, rate) =
             (x.iter().zip(&self.beta).map(|(x, beta)| x * beta).sum::<f64>(), self.sigma2.sqrt().recip());
         let (x, up, down) = (&x[self.covariates.clone()], self.theta, 1.0 - self.theta);
-        let (log_up, log_down) = (up.ln(), down.ln());
+        let pair = |[above, below]: [f64; 2], size: f64| {
+            [(above, up), (below, -down)].map(|(weight, lean)| Component { weight, mean: line + lean * size, rate })
+        };
         out.clear();
-        for (&(weight, mut size), (_, atom)) in self.constants.iter().zip(self.atoms()) {
-            let mut weights = [weight * up, weight * down];
-            if self.kind == DEPENDENT {
-                let (centres, spreads) = self.base[2 * atom.len()..].split_at(x.len());
-                let rises = (0..x.len()).map(|index| atom[1 + index] * (x[index] - centres[index]) / spreads[index]);
-                size = exp((atom[0] + rises.sum::<f64>()).min(200.0));
-            } else if self.kind == CONDITIONAL {
-                let squares = x.iter().zip(atom[1..].chunks(2)).map(|(x, normal)| (x - normal[0]).powi(2) / normal[1]);
+        if self.kind == CONDITIONAL {
+            let (log_up, log_down) = (up.ln(), down.ln());
+            out.extend(self.constants.iter().zip(self.atoms()).flat_map(|(&(weight, size), (_, atom))| {
+                let squares =
+                    x.iter().zip(atom[1..].as_chunks().0).map(|(x, [mean, variance])| (x - mean).powi(2) / variance);
                 let log_weight = weight - 0.5 * squares.sum::<f64>();
-                weights = [log_weight + log_up, log_weight + log_down];
-            }
-            out.push(Component { weight: weights[0], mean: line + up * size, rate });
-            out.push(Component { weight: weights[1], mean: line - down * size, rate });
+                pair([log_weight + log_up, log_weight + log_down], size)
+            }));
+        } else if self.kind == DEPENDENT {
+            let sizes = self.constants.iter().zip(self.log_linear_sizes(x));
+            out.extend(sizes.flat_map(|(&(weight, _), size)| pair([weight * up, weight * down], size)));
+        } else {
+            out.extend(self.constants.iter().flat_map(|&(weight, size)| pair([weight * up, weight * down], size)));
         }
+    }
+
+    fn log_linear_sizes(&self, covariates: &[f64]) -> Vec<f64> {
+        let (centres, spreads) = self.base[2 * self.atom_length..].split_at(covariates.len());
+        let mut sizes: Vec<f64> = self.atoms().map(|(_, atom)| atom[0]).collect();
+        for (index, x) in covariates.iter().enumerate() {
+            let score = (x - centres[index]) / spreads[index];
+            sizes.iter_mut().zip(self.atoms()).for_each(|(log, (_, atom))| *log += atom[1 + index] * score);
+        }
+        vectorised!(sizes.iter_mut().for_each(|size| *size = exp(size.min(200.0))));
+        sizes
     }
 }
 
@@ -120,7 +134,7 @@ impl Components for Law {
         for stored in &self.0 {
             stored.components(x, &mut components);
             if stored.kind == CONDITIONAL {
-                mixtures.push_conditioned(&mut components)
+                mixtures.push_conditioned(&components)
             } else {
                 mixtures.push(components.iter().copied())
             }

@@ -93,7 +93,9 @@ const fn model<const KIND: u8>(
             check_prior: |prior, width| Settings::read(prior, width).map(drop),
             posterior: |data, _, prior| Ok(Box::new(Problem::new(data, KIND, prior)?)),
             law: |data, _, draws| Box::new(NormalMixtureLaw(law::Law::new(data, KIND, draws, 0))),
-            left_out: |data, _, draws| urns(data, |spares| law::Law::new(data, KIND, draws, spares)),
+            left_out: |data, _, batch| {
+                urns(data, batch.marks, |spares| law::Law::new(data, KIND, &batch.draws, spares))
+            },
         }),
     }
 }

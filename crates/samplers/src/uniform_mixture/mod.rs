@@ -28,7 +28,9 @@ pub const MODEL: Model = Model {
         check_prior: |prior, width| Settings::read(prior, width).map(drop),
         posterior: |data, levels, prior| Ok(Box::new(Problem::<Uniform>::new(data, levels[0], prior)?)),
         law: |_, quantile, draws| Box::new(Law::<Uniform>::new(quantile, draws)),
-        left_out: |data, quantile, draws| Some(Box::new(Urns::of_draws(data, quantile, draws, |row| data.row(row)))),
+        left_out: |data, quantile, batch| {
+            Some(Box::new(Urns::of_draws(data, quantile, &batch.draws, batch.marks, |row| data.row(row))))
+        },
     }),
 };
 

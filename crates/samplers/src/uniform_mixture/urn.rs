@@ -4,14 +4,13 @@
 //! urn's base-measure term keeps it away from zero. Labels are not stored, so they are drawn here
 //! from G, each by a fixed number that the row and the draw determine.
 
-use stickbreak_numerics::seeds::scatter;
 use stickbreak_numerics::special::{gamma_cdf, normal_cdf};
 
 use super::Uniform;
 use crate::dirichlet::Atom;
 use crate::locations::Locations;
 use crate::scale_mixture::{ABOVE, BELOW, Kernel, side_mass, sides_of};
-use crate::{Draws, LeftOut, Regression};
+use crate::{Draws, LeftOut, Marks, Regression};
 
 /// The base measure of the atoms.
 #[derive(Clone, Copy)]
@@ -94,7 +93,7 @@ impl Known {
 }
 
 /// Writes a row's fitted value at each draw.
-type Fitted<'a> = Box<dyn Fn(usize, &mut [f64]) + Sync + 'a>;
+type Fitted<'a> = Box<dyn Fn(usize, &mut [f64]) + Send + Sync + 'a>;
 
 pub struct Urns<'a> {
     data: &'a Regression,
@@ -103,8 +102,7 @@ pub struct Urns<'a> {
     /// Each row's site, where the atoms change with a dose.
     sites: Vec<usize>,
     urns: Vec<[Urn; 2]>,
-    /// The draws that came before these, whose labels must come from other numbers.
-    earlier: usize,
+    marks: Marks,
 }
 
 impl<'a> Urns<'a> {
@@ -113,7 +111,8 @@ impl<'a> Urns<'a> {
         data: &'a Regression,
         quantile: f64,
         draws: &Draws,
-        x: impl Fn(usize) -> Vec<f64> + Sync + 'a,
+        marks: Marks,
+        x: impl Fn(usize) -> Vec<f64> + Send + Sync + 'a,
     ) -> Self {
         let (width, urn) = (x(0).len(), |atoms: Vec<Atom>, own: &[f64], shape| {
             let (weights, rates) = atoms.iter().map(|atom| (atom.weight, 1.0 / atom.scale)).unzip();
@@ -130,7 +129,7 @@ impl<'a> Urns<'a> {
             Box::new(move |row, out| locations.at(&x(row), out)),
             vec![0; data.rows()],
             urns.collect(),
-            0,
+            marks,
         )
     }
 
@@ -140,10 +139,10 @@ impl<'a> Urns<'a> {
         fitted: Fitted<'a>,
         sites: Vec<usize>,
         urns: Vec<[Urn; 2]>,
-        earlier: usize,
+        marks: Marks,
     ) -> Self {
         let (mut locations, mut running) = (vec![0.0; urns.len()], Vec::new());
-        let mut urns = Self { data, quantile, fitted, sites, urns, earlier };
+        let mut urns = Self { data, quantile, fitted, sites, urns, marks };
         for row in 0..data.rows() {
             (urns.fitted)(row, &mut locations);
             for (draw, &location) in locations.iter().enumerate() {
@@ -167,7 +166,7 @@ impl<'a> Urns<'a> {
                 total
             }));
         }
-        let mark = total * scatter(self.earlier * self.data.rows() + row * self.urns.len() + draw);
+        let mark = total * self.marks.at(row, draw);
         let chosen = running.iter().position(|&so_far| so_far > mark)?;
         Some(if chosen < below { (BELOW, chosen) } else { (ABOVE, chosen - below) })
     }
