@@ -12,7 +12,7 @@ pub trait LeftOut: Sync {
 
 /// Some consecutive draws of a fit. Batches are prepared in parallel, and each is small enough to work on in the cache.
 pub struct Batch {
-    /// Whole ones.
+    /// Each has its latent values.
     pub draws: Draws,
     /// For the labels, which are not stored.
     pub marks: Marks,
