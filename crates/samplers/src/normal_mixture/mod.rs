@@ -93,8 +93,9 @@ impl Mixtures {
     /// Leaves out the negligible components from `start` on, and fills the last block.
     fn end_draw(&mut self, start: usize) {
         let Self { weights, means, rates, .. } = self;
-        let mut kept = if self.keeps_all { weights.len() } else { start };
-        for place in kept..weights.len() {
+        let first_to_judge = if self.keeps_all { weights.len() } else { start };
+        let mut kept = first_to_judge;
+        for place in first_to_judge..weights.len() {
             (weights[kept], means[kept], rates[kept]) = (weights[place], means[place], rates[place]);
             kept += usize::from(weights[place] > NEGLIGIBLE);
         }
