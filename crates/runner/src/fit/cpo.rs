@@ -1,4 +1,4 @@
-//! Each row's density given the others, a row at a time so that no draws x rows matrix exists.
+//! Each row's density given the others, a row at a time so that a model need keep no draws x rows matrix.
 
 use stickbreak_diagnostics::leave_one_out;
 use stickbreak_samplers::{Batch, Bayesian, Draws, LeftOut, PredictiveLaw, Regression};
